@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 if TYPE_CHECKING:
+    from armlearn.api.loading import load as load
     from armlearn.errors import ArmlearnError as ArmlearnError
     from armlearn.learner import Learner as Learner
     from armlearn.models.chain import KinematicChain as KinematicChain
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from armlearn.models.loess import Loess as Loess
     from armlearn.models.mixture import MixtureOfGaussians as MixtureOfGaussians
     from armlearn.models.network import NeuralNetwork as NeuralNetwork
-    from armlearn.runs.aiming.loading import load as load
 
 # Loaded on first use, so that numba and scikit-learn stay out of `import armlearn`.
 _HOMES = {
@@ -24,7 +24,7 @@ _HOMES = {
     "Loess": "models.loess",
     "MixtureOfGaussians": "models.mixture",
     "NeuralNetwork": "models.network",
-    "load": "runs.aiming.loading",
+    "load": "api.loading",
 }
 __all__ = list(_HOMES)
 

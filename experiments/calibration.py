@@ -18,8 +18,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from armlearn import KinematicChain, Learner
 from armlearn.arrays import Floats
+from armlearn.benchmark.trials import RigProblem
 from armlearn.cli import app
-from armlearn.runs.trials import RigProblem
 from experiments import ur10
 from experiments.output import at_most, data_folder, print_table, run_parts
 

@@ -15,13 +15,13 @@ from armlearn import KinematicChain, Learner
 from armlearn.errors import HardwareError, InputError
 from armlearn.hardware.drivers.joints import Joints
 from armlearn.kinematics.clearance import Clearance
+from armlearn.live.caution import Caution
+from armlearn.live.request import Request
+from armlearn.live.run import learn
 from armlearn.rig import open_rig
 from armlearn.rig.file import RigFile
 from armlearn.rig.wiring import connect
-from armlearn.runs.folder import RunFolder
-from armlearn.runs.learning.caution import Caution
-from armlearn.runs.learning.request import Request
-from armlearn.runs.learning.run import learn
+from armlearn.storage.folder import RunFolder
 from experiments.output import at_most, print_table, run_parts
 
 RIGS = Path(__file__).parents[1] / "hardware" / "rigs"

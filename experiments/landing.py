@@ -13,9 +13,9 @@ import numpy as np
 
 import armlearn
 from armlearn.kinematics import inverse
-from armlearn.runs.aiming.moving import Mover
-from armlearn.runs.folder import RunFolder
-from armlearn.runs.reopening import reopened
+from armlearn.live.moving import Mover
+from armlearn.live.reopening import reopened
+from armlearn.storage.folder import RunFolder
 from experiments.output import at_most, print_table, run_parts
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from armlearn.arrays import Floats
-from armlearn.runs.report.page import drawing, log_axes
-from armlearn.runs.scoring import Curve
-from armlearn.runs.trials import PoolProblem, RigProblem
+from armlearn.benchmark.trials import PoolProblem, RigProblem
+from armlearn.live.scoring import Curve
+from armlearn.report.page import drawing, log_axes
 from experiments import ur10
 from experiments.calibration import tracker_series
 from experiments.curves import STRATEGIES

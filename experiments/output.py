@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from armlearn.arrays import Floats
-from armlearn.runs.report.page import png
+from armlearn.report.page import png
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 PALETTE_COLOURS = 128

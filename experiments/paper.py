@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from armlearn import Loess, MixtureOfGaussians, NeuralNetwork
-from armlearn.runs.report.page import drawing, log_axes
+from armlearn.report.page import drawing, log_axes
 from experiments.curves import ARM2D, curves, draw_curve, ours
 from experiments.output import geometric_mean, print_table, run_parts, save_picture
 from experiments.step_time import WINDOW, in_turn

@@ -18,8 +18,8 @@ from sklearn.mixture import GaussianMixture
 
 from armlearn import GaussianProcess, Learner, Loess, MixtureOfGaussians
 from armlearn.arrays import Floats
+from armlearn.benchmark.trials import rig_learner
 from armlearn.rig import open_rig
-from armlearn.runs.trials import rig_learner
 from experiments.curves import ARM2D, Session, ours
 from experiments.output import at_least, at_most, print_table, run_parts
 from experiments.peers import classifiers, regressors

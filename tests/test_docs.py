@@ -29,7 +29,7 @@ PAGES = [
     for pattern in ("*.md", "docs/**/*.md", "hardware/**/*.md", "sim/*.md")
     for page in sorted(ROOT.glob(pattern))
 ]
-# tests/runs/aiming/test_walkthroughs.py runs these.
+# tests/api/test_walkthroughs.py runs these.
 WALK_THROUGHS = {"drawing_arm.py", "lerobot_arm.py"}
 SCRIPTS = [
     script.relative_to(ROOT).as_posix()

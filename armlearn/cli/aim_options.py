@@ -9,8 +9,8 @@ from armlearn.cli.table_options import numbers
 from armlearn.errors import InputError
 
 if TYPE_CHECKING:
-    from armlearn.runs.aiming.demands import Demands
-    from armlearn.runs.aiming.teaching import Point
+    from armlearn.api.demands import Demands
+    from armlearn.live.teaching import Point
 
 RigFile = Annotated[
     str | None,
@@ -59,7 +59,7 @@ def demands_from(
     angle_tolerance: float | None,
     path: bool,
 ) -> "Demands":
-    from armlearn.runs.aiming.demands import Demands
+    from armlearn.api.demands import Demands
 
     if angle_tolerance is not None and not 0 < angle_tolerance <= 180:
         raise InputError(

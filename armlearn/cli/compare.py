@@ -19,7 +19,7 @@ from armlearn.cli.rig_options import MOST_MEASUREMENTS, Reference, Tip, read_ref
 from armlearn.errors import InputError
 
 if TYPE_CHECKING:
-    from armlearn.runs.sweep import Problem
+    from armlearn.benchmark.sweep import Problem
 
 Names = list[str] | None
 
@@ -79,7 +79,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Run models and strategies side by side over many seeds."""
-    from armlearn.runs.workers import Cluster, Workers
+    from armlearn.benchmark.workers import Cluster, Workers
 
     strategies = _split(strategy or ["variance,random,sobol,maximin"])
     workers: Workers | Cluster
@@ -89,11 +89,11 @@ def compare(
         workers = Workers(jobs or -1, seeds * len(strategies) * len(_split(model or [""])))
         context.call_on_close(workers.close)
 
+    from armlearn.benchmark.comparison import CURVES, RESULTS, Comparison
+    from armlearn.benchmark.sweep import Trial, sweep
+    from armlearn.benchmark.trials import strategy_named
     from armlearn.models import new_model
-    from armlearn.runs.comparison import CURVES, RESULTS, Comparison
-    from armlearn.runs.folder import REPORT, RunFolder
-    from armlearn.runs.sweep import Trial, sweep
-    from armlearn.runs.trials import strategy_named
+    from armlearn.storage.folder import REPORT, RunFolder
     from armlearn.strategies import resolve
 
     announce_compiling()
@@ -142,8 +142,8 @@ def _simulation(
     source: str, tip: str | None, reference: Path | None
 ) -> tuple["Problem", object, str, int]:
     """The problem, the inputs that it names, and the default models and budget."""
+    from armlearn.benchmark.trials import RigProblem
     from armlearn.rig import is_rig_file, open_rig
-    from armlearn.runs.trials import RigProblem
 
     if is_rig_file(source):
         raise InputError(
@@ -160,10 +160,10 @@ def _simulation(
 def _replay(
     table: Path, urdf: Path | None, tip: str | None, reference: Path | None
 ) -> tuple["Problem", object, str, int]:
+    from armlearn.benchmark.trials import PoolProblem
+    from armlearn.data.tables.layout import KnownArm
+    from armlearn.data.tables.measurements import read_measurements
     from armlearn.kinematics.urdf import Urdf
-    from armlearn.runs.tables.layout import KnownArm
-    from armlearn.runs.tables.measurements import read_measurements
-    from armlearn.runs.trials import PoolProblem
 
     if reference is not None:
         raise InputError("--reference does not go with --pool, whose own rows are the test")

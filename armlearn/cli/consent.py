@@ -38,7 +38,7 @@ def require_consent(question: str, yes: bool) -> None:
 def moving(rig: "Rig", yes: bool) -> Iterator[None]:
     """Ask, and home if need be. The arm holds after an error or a signal, else it is parked."""
     from armlearn.hardware.drivers.grbl import GrblArm
-    from armlearn.runs.learning.routes import park
+    from armlearn.live.routes import park
 
     arm = rig.driver
     homing = isinstance(arm, GrblArm) and arm.needs_homing

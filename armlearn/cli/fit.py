@@ -61,8 +61,8 @@ def fit(
     if tip and not urdf:
         raise InputError("--tip names a link of the URDF; give --urdf too")
 
-    from armlearn.runs.calibration.job import FitJob
-    from armlearn.runs.calibration.outputs import summary
+    from armlearn.calibration.job import FitJob
+    from armlearn.calibration.outputs import summary
 
     announce_compiling()
     layout = tables.layout_from(

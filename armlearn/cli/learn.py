@@ -13,9 +13,9 @@ from armlearn.cli.rig_options import MOST_MEASUREMENTS, Emulate, Reference, Tip,
 from armlearn.errors import HardwareError, InputError
 
 if TYPE_CHECKING:
+    from armlearn.data.journal import Visit
+    from armlearn.live.loop import Loop
     from armlearn.rig import Rig
-    from armlearn.runs.journal import Visit
-    from armlearn.runs.learning.loop import Loop
 
 
 def learn(
@@ -67,12 +67,12 @@ def learn(
     as_json: AsJson = False,
 ) -> None:
     """Learn where an arm's tip goes, from the poses that teach most."""
+    from armlearn.calibration.outputs import summary
+    from armlearn.live import run
+    from armlearn.live.request import Request
+    from armlearn.report.accuracy import millimetres
     from armlearn.rig import open_rig
-    from armlearn.runs.calibration.outputs import summary
-    from armlearn.runs.folder import JOURNAL, REPORT, RunFolder
-    from armlearn.runs.learning import run
-    from armlearn.runs.learning.request import Request
-    from armlearn.runs.report.accuracy import millimetres
+    from armlearn.storage.folder import JOURNAL, REPORT, RunFolder
 
     if target is not None and not 0 < target < float("inf"):
         raise InputError(f"--target {target:g} must be a length above 0, in mm")
@@ -126,7 +126,7 @@ class Display:
             yield
 
     def show(self, loop: "Loop", total: int) -> None:
-        from armlearn.runs.report.accuracy import millimetres
+        from armlearn.report.accuracy import millimetres
 
         bar, done = self._bar, len(loop.journal.visits)
         error = "" if loop.error is None else f"RMS error {millimetres(loop.error)}"

@@ -36,10 +36,10 @@ def move(
     """Move the arm to each target. The goal is corrected until the servos read right."""
     import numpy as np
 
-    from armlearn.runs.aiming.moving import Mover
-    from armlearn.runs.finished import Answer, FinishedRun
-    from armlearn.runs.folder import RunFolder
-    from armlearn.runs.reopening import reopened
+    from armlearn.api.finished import Answer, FinishedRun
+    from armlearn.live.moving import Mover
+    from armlearn.live.reopening import reopened
+    from armlearn.storage.folder import RunFolder
 
     announce_compiling()
     layout = tables.layout_from(None, position, length_unit, None, None, sheet, decimal)

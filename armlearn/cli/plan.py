@@ -12,7 +12,7 @@ from armlearn.cli.rig_options import Reference, Tip
 from armlearn.errors import InputError
 
 if TYPE_CHECKING:
-    from armlearn.runs.planning.region import Sight
+    from armlearn.calibration.planning.region import Sight
     from armlearn.space import Space
 
 MOST_POSES = 2000
@@ -66,9 +66,9 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Choose the next poses to measure. Their order keeps travel short."""
-    from armlearn.runs.planning.job import PlanJob
-    from armlearn.runs.planning.region import Region
-    from armlearn.runs.planning.subject import Subject
+    from armlearn.calibration.planning.job import PlanJob
+    from armlearn.calibration.planning.region import Region
+    from armlearn.calibration.planning.subject import Subject
 
     if source and urdf:
         raise InputError(f"give either {source} or --urdf; a run has its own URDF")
@@ -93,7 +93,7 @@ def _box(corners: str, option: str) -> "Space":
 
 
 def _sight(cone: float | None, tracker: str | None, reflector: str) -> "Sight | None":
-    from armlearn.runs.planning.region import Sight
+    from armlearn.calibration.planning.region import Sight
 
     if cone is None:
         if tracker:

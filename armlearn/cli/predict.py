@@ -26,8 +26,8 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Say where the tip goes at each pose of a table."""
-    from armlearn.runs.finished import FinishedRun
-    from armlearn.runs.folder import RunFolder
+    from armlearn.api.finished import FinishedRun
+    from armlearn.storage.folder import RunFolder
 
     announce_compiling()
     layout = tables.layout_from(

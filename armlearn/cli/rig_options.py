@@ -40,9 +40,9 @@ def read_rig_file(path: Path) -> "RigFile":
 def read_reference(table: Path | None, rig: "Rig") -> "Floats | None":
     if table is None:
         return None
-    from armlearn.runs.learning.request import require_near_limits
-    from armlearn.runs.tables.layout import KnownArm
-    from armlearn.runs.tables.poses import read_poses
+    from armlearn.data.tables.layout import KnownArm
+    from armlearn.data.tables.poses import read_poses
+    from armlearn.live.request import require_near_limits
 
     arm = rig.env.arm
     poses = read_poses(table, KnownArm.from_limits(arm.joint_names, arm.low, arm.high))

@@ -27,10 +27,10 @@ def sockets(
     """Record ball-in-socket postures. Move the limp arm by hand, and press Enter at each."""
     import numpy as np
 
+    from armlearn.live.seatings import capture, emulated_places, open_seatings
     from armlearn.rig.hand import require_reading_back
     from armlearn.rig.wiring import connect_arm
-    from armlearn.runs.folder import RunFolder
-    from armlearn.runs.learning.seatings import capture, emulated_places, open_seatings
+    from armlearn.storage.folder import RunFolder
 
     file = read_rig_file(rig)
     with connect_arm(file, emulate) as arm:

@@ -48,9 +48,9 @@ def solve(
     as_json: AsJson = False,
 ) -> None:
     """Find the joint angles that put the real tip on each target."""
-    from armlearn.runs.cartesian import with_cartesian
-    from armlearn.runs.finished import FinishedRun
-    from armlearn.runs.folder import RunFolder
+    from armlearn.api.cartesian import with_cartesian
+    from armlearn.api.finished import FinishedRun
+    from armlearn.storage.folder import RunFolder
 
     announce_compiling()
     layout = tables.layout_from(

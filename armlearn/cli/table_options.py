@@ -9,9 +9,9 @@ from armlearn.cli.output import print_json, say
 from armlearn.errors import InputError
 
 if TYPE_CHECKING:
+    from armlearn.api.finished import Answer
     from armlearn.arrays import Floats
-    from armlearn.runs.finished import Answer
-    from armlearn.runs.tables.layout import Layout
+    from armlearn.data.tables.layout import Layout
 
 
 Mark = Literal["point", "comma"]
@@ -53,7 +53,7 @@ def layout_from(
     decimal: Mark | None,
     in_order: bool = False,
 ) -> "Layout":
-    from armlearn.runs.tables.layout import Layout
+    from armlearn.data.tables.layout import Layout
 
     names = _listed(joints), _listed(position)
     return Layout(*names, length_unit, angle_unit, joint_map, in_order, sheet, decimal)
@@ -75,7 +75,7 @@ def numbers(text: str, count: int, option: str) -> "Floats":
 
 def deliver(answer: "Answer", out: Path | None, as_json: bool, *, replaceable: bool = True) -> None:
     """Write the table to `out` or to standard output, unless that is for the JSON object."""
-    from armlearn.runs.tables.output import save_table, table_text
+    from armlearn.data.tables.output import save_table, table_text
 
     if out:
         save_table(out, table_text(answer.columns), replaceable=replaceable)

@@ -13,10 +13,10 @@ from armlearn.cli.rig_options import Yes
 from armlearn.errors import InputError
 
 if TYPE_CHECKING:
+    from armlearn.api.finished import FinishedRun
     from armlearn.arrays import Floats
-    from armlearn.runs.aiming.lessons import Lesson
-    from armlearn.runs.aiming.teaching import Exercise
-    from armlearn.runs.finished import FinishedRun
+    from armlearn.live.teaching import Exercise
+    from armlearn.storage.lessons import Lesson
 
 
 def teach(
@@ -58,13 +58,13 @@ def teach(
 
     import numpy as np
 
-    from armlearn.runs.aiming import teaching
-    from armlearn.runs.aiming.exports import describe
-    from armlearn.runs.aiming.loading import load
-    from armlearn.runs.finished import FinishedRun
-    from armlearn.runs.folder import RunFolder
-    from armlearn.runs.reopening import reopened
-    from armlearn.runs.tables.poses import read_poses
+    from armlearn.api.finished import FinishedRun
+    from armlearn.api.loading import load
+    from armlearn.data.tables.poses import read_poses
+    from armlearn.live import teaching
+    from armlearn.live.reopening import reopened
+    from armlearn.storage.exports import describe
+    from armlearn.storage.folder import RunFolder
 
     announce_compiling()
     layout = tables.layout_from(joints, None, None, angle_unit, joint_map, sheet, decimal)
@@ -96,9 +96,9 @@ def _guided(run: "FinishedRun", exercise: "Exercise", name: str | None, yes: boo
     """Each posture is on disk at once, so that none is lost if the lesson is refused."""
     import numpy as np
 
-    from armlearn.runs.aiming.rehearsal import emulated_touches
-    from armlearn.runs.journal import Status, Visit
-    from armlearn.runs.reopening import new_journal, reopened
+    from armlearn.data.journal import Status, Visit
+    from armlearn.live.rehearsal import emulated_touches
+    from armlearn.live.reopening import new_journal, reopened
 
     with reopened(run.folder, name, sensor=False) as rig, run.folder.locked():
         if rig.driver is None:

@@ -13,7 +13,7 @@ from armlearn.cli.rig_options import Yes
 from armlearn.errors import InputError
 
 if TYPE_CHECKING:
-    from armlearn.runs.verification.job import Verification
+    from armlearn.calibration.verification.job import Verification
 
 FAILED, NOT_MEASURED = 1, 3
 
@@ -59,10 +59,10 @@ def verify(
     if table is None and (poses or frame):
         raise InputError("--poses and --frame describe a TABLE of measurements; give that too")
 
-    from armlearn.runs.finished import FinishedRun
-    from armlearn.runs.folder import RunFolder
-    from armlearn.runs.reopening import simulated_source
-    from armlearn.runs.verification.job import Verification, summary
+    from armlearn.api.finished import FinishedRun
+    from armlearn.calibration.verification.job import Verification, summary
+    from armlearn.live.reopening import simulated_source
+    from armlearn.storage.folder import RunFolder
 
     announce_compiling()
     layout = tables.layout_from(
@@ -90,8 +90,8 @@ def verify(
 
 def _on_rig(job: "Verification", name: str | None, yes: bool) -> dict[str, Any]:
     from armlearn.hardware.sensors.prompt import PromptSensor
-    from armlearn.runs.reopening import journals_in, reopened
-    from armlearn.runs.verification.measuring import FOLDER
+    from armlearn.live.reopening import journals_in, reopened
+    from armlearn.live.verifying import FOLDER
 
     folder, bar = job.run.folder, progress_bar()
     task = bar.add_task("", total=job.count * job.cycles)

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import armlearn
-from armlearn.runs.folder import RunFolder
+from armlearn.storage.folder import RunFolder
 from tests.problems import ARM2D_SPACE, planar_tip
 
 

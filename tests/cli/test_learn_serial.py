@@ -13,7 +13,7 @@ import pytest
 
 import armlearn
 from armlearn import rig as rigs
-from armlearn.runs.folder import RunFolder
+from armlearn.storage.folder import RunFolder
 from tests.hardware.rigs import write_calibration
 from tests.rig.files import NAMES, RIGS, Terminal, copy_rig, plugged_in, without_urdf
 

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from armlearn import KinematicChain
+from armlearn.calibration.planning.region import Region
+from armlearn.calibration.planning.subject import Subject
+from armlearn.calibration.planning.travel import short_order
+from armlearn.data.tables.layout import Layout
 from armlearn.kinematics.urdf import Urdf
-from armlearn.runs.folder import MODEL, RunFolder
-from armlearn.runs.planning.region import Region
-from armlearn.runs.planning.subject import Subject
-from armlearn.runs.planning.travel import short_order
-from armlearn.runs.tables.layout import Layout
 from armlearn.sim.builtin import BUILT_IN
 from armlearn.space import Space
+from armlearn.storage.folder import MODEL, RunFolder
 from tests.tables import parse_table, write_table
 
 URDF = BUILT_IN["six-axis"]

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import armlearn
-from armlearn.runs.calibration.job import FitJob
-from armlearn.runs.tables.layout import Layout
+from armlearn.calibration.job import FitJob
+from armlearn.data.tables.layout import Layout
 from tests.tables import parse_table, write_table
 
 JOINTS = "shoulder (deg),elbow (deg)"

@@ -1,0 +1,1 @@
+"""`compare`: sweeps over models, strategies and seeds."""

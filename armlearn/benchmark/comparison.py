@@ -1,0 +1,109 @@
+"""The results of a sweep: per-seed rows, a summary table, and curves with their spread."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from armlearn.arrays import Floats
+from armlearn.benchmark.sweep import Trial
+from armlearn.data.tables.writer import csv_text
+from armlearn.files import write_whole
+from armlearn.live.scoring import ROUND_SIZES, Curve
+from armlearn.report.page import Section, drawing, log_axes, render
+from armlearn.storage.folder import REPORT
+
+RESULTS = "results.csv"
+CURVES = "curves.png"
+LINE_STYLES = ("-", "--", ":", "-.")
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One model and strategy over all seeds: `mse` and `variance` are (seeds, sizes), in m²."""
+
+    model: str
+    strategy: str
+    sizes: list[int]
+    mse: Floats
+    variance: Floats
+
+
+class Comparison:
+    def __init__(self, title: str, curves: Mapping[Trial, Curve]) -> None:
+        self._title, self._curves = title, curves
+        self.contenders = []
+        for model, strategy in dict.fromkeys((trial.model, trial.strategy) for trial in curves):
+            own = [curve for trial, curve in curves.items() if trial[:2] == (model, strategy)]
+            self.contenders.append(Contender(model, strategy, *Curve.stacked(own)))
+
+    def table(self) -> list[list[str]]:
+        """Mean MSE at round sizes, and its geometric-mean ratio to the same model's `random`."""
+        shared = sorted(set.intersection(*(set(each.sizes) for each in self.contenders)))
+        sizes = [size for size in shared[:-1] if size in ROUND_SIZES[1:]] + shared[-1:]
+        means = {
+            (each.model, each.strategy): each.mse.mean(axis=0)[np.isin(each.sizes, sizes)]
+            for each in self.contenders
+        }
+        rows = [["model", "strategy", *(f"at {size}" for size in sizes), "÷ random"]]
+        for (model, strategy), mse in means.items():
+            baseline = means.get((model, "random"))
+            ratio = "" if baseline is None else f"{np.exp(np.log(mse / baseline).mean()):.2f}"
+            rows.append([model, strategy, *(f"{value:.3g}" for value in mse), ratio])
+        return rows
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "results": [
+                {
+                    "model": each.model,
+                    "strategy": each.strategy,
+                    "seeds": len(each.mse),
+                    "measurements": each.sizes,
+                    "mse": each.mse.mean(axis=0).tolist(),
+                    "estimated_variance": (
+                        None if np.isnan(each.variance).any() else each.variance.mean(0).tolist()
+                    ),
+                }
+                for each in self.contenders
+            ]
+        }
+
+    def save(self, folder: Path) -> None:
+        rows: list[list[Any]] = [[*Trial._fields, "measurements", "mse", "estimated_variance"]]
+        for trial, curve in self._curves.items():
+            points = zip(curve.sizes, curve.mse, curve.variance, strict=True)
+            rows += [[*trial, *point] for point in points]
+        write_whole(folder / RESULTS, csv_text(rows).encode())
+        curves = self._curves_section()
+        write_whole(folder / CURVES, curves.picture)
+        about = (
+            f"Mean squared error in m² on held-out poses, over {len(self.contenders[0].mse)} seeds."
+        )
+        summary = Section("Error by number of measurements", [about], self.table())
+        write_whole(folder / REPORT, render(self._title, [summary, curves]))
+
+    def _curves_section(self) -> Section:
+        models = list(dict.fromkeys(each.model for each in self.contenders))
+        strategies = list(dict.fromkeys(each.strategy for each in self.contenders))
+        with drawing(4.4) as figure:
+            panels = figure.subplots(1, 2, sharex=True, sharey=True)
+            for each in self.contenders:
+                colour = f"C{strategies.index(each.strategy)}"
+                style = LINE_STYLES[models.index(each.model) % len(LINE_STYLES)]
+                for panel, values in zip(panels, (each.mse, each.variance), strict=True):
+                    label = f"{each.model}, {each.strategy}" if panel is panels[0] else None
+                    panel.plot(each.sizes, values.mean(axis=0), style, color=colour, label=label)
+                    band = np.percentile(values, [25, 75], axis=0)
+                    panel.fill_between(each.sizes, *band, color=colour, alpha=0.15, linewidth=0)
+            for panel, title in zip(
+                panels, ("Mean squared error", "Estimated variance"), strict=True
+            ):
+                panel.set(title=title, xlabel="measurements")
+                log_axes(panel)
+            panels[0].set_ylabel("m²")
+            figure.legend(loc="outside lower center", ncols=min(4, len(self.contenders)))
+        note = "Lines are means over seeds; bands hold the middle half of the seeds."
+        return Section("Learning curves", [note], figure=figure)

@@ -1,0 +1,68 @@
+"""Joint ranges as the controller shows them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from armlearn.arrays import Bools, Floats
+from armlearn.data.tables.joint_map import JointMap, joint_numbers, squeezed
+from armlearn.data.tables.layout import KnownArm
+from armlearn.data.tables.output import Output
+from armlearn.errors import InputError
+from armlearn.space import Space
+from armlearn.units import UNITS
+
+_NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+))\s*"
+ROUNDING = 1e-9
+# Of each joint's travel: controllers refuse a pose that is on a limit.
+INSET = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    joint_map: JointMap
+    low: Floats  # (joints,), of the shown values, in rad or m; infinite where none was given
+    high: Floats
+
+    @classmethod
+    def parse(cls, texts: Sequence[str], output: Output) -> Self:
+        """From `J2=-120:-30`, in degrees; a slide is in mm, and a pulse width in µs."""
+        arm = output.arm
+        numbers = joint_numbers(arm.names)
+        bounds = np.tile([-np.inf, np.inf], (len(arm.names), 1))
+        for text in filter(None, ",".join(texts).split(",")):
+            match = re.fullmatch(f"(.*)={_NUMBER}:{_NUMBER}", text)
+            joint = numbers.get(squeezed(match[1])) if match else None
+            if match is None or joint is None or float(match[2]) > float(match[3]):
+                raise InputError(
+                    f"cannot read --range {text!r}; write JOINT=LOW:HIGH, as in J2=-120:-30, for "
+                    f"one of J1 to J{len(arm.names)} or {', '.join(arm.names)}"
+                )
+            unit = "mm" if arm.sliding[joint] else "us" if output.angle.name == "us" else "deg"
+            bounds[joint] = UNITS[unit].to_si(np.array([match[2], match[3]], float))
+        return cls(output.joint_map, *bounds.T)
+
+    def hold(self, poses: Floats) -> Bools:
+        shown = self.joint_map.shown(poses)
+        return np.asarray(((self.low - ROUNDING <= shown) & (shown <= self.high + ROUNDING)).all(1))
+
+    def narrowed(self, space: Space, arm: KnownArm) -> Space:
+        """`space` off its limits, and within each range that is about one joint alone."""
+        inset = INSET * (space.high - space.low)
+        low, high = space.low + inset, space.high - inset
+        for row, factors in enumerate(self.joint_map.matrix):
+            if np.isfinite(self.low[row]) and np.count_nonzero(factors) == 1:
+                joint = np.abs(factors).argmax()
+                shown = np.array([self.low[row], self.high[row]]) - self.joint_map.offset[row]
+                least, most = np.sort(shown / factors[joint])
+                # Only a URDF's limits bind; a range may go beyond what has been measured.
+                if arm.geometry:
+                    least = max(least, arm.low[joint] + min(inset[joint], (most - least) / 4))
+                    most = min(most, arm.high[joint] - min(inset[joint], abs(most - least) / 4))
+                if least > most:
+                    raise InputError(f"--range leaves nothing of the limits of {arm.names[joint]}")
+                low[joint], high[joint] = least, most
+        return Space(low, high)

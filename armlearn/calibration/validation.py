@@ -1,0 +1,158 @@
+"""A model's error on rows that it never saw."""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Any, Self
+
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn.base import clone
+
+from armlearn.arrays import Bools, Floats, Ints
+from armlearn.data.tables.measurements import Measurements
+from armlearn.models import estimators
+from armlearn.models.chain import KinematicChain
+from armlearn.models.chain.sanity import FEWEST_POSES
+from armlearn.models.rows import at_random
+
+FOLDS = 5
+# This many held-out rows and poses give the error to a few per cent; further folds are not fitted.
+ENOUGH_HELD_OUT, ENOUGH_POSES_HELD_OUT = 1500, 400
+# More rows no longer change a fold's error.
+ENOUGH_FITTED = 20_000
+# Fewer rows of a setup cannot place its sensor.
+ROWS_PER_FRAME = 4
+# In rad or m, and as a share of the widest travel: a hobby servo returns to within its play.
+SAME_POSE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """For each row that was scored; in m."""
+
+    rows: Ints
+    misses: Floats  # the distance from the prediction
+    expected: Floats  # the RMS miss that the model expected; NaN if it cannot say
+    exported: Floats  # the miss of a chain's geometry alone; NaN for other models
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def without(self, rows: Ints) -> Self:
+        kept = ~np.isin(self.rows, rows)
+        return type(self)(*(values[kept] for values in vars(self).values()))
+
+
+def rms(distances: Floats) -> float | None:
+    known = len(distances) and np.isfinite(distances).all()
+    return float(np.sqrt(np.mean(distances**2))) if known else None
+
+
+def pose_groups(joints: Floats) -> Ints:
+    """A number (n,) for each row, from 0, which repeats of one pose share."""
+    poses, places = np.unique(joints, axis=0, return_inverse=True)
+    radius = SAME_POSE * min(1.0, np.ptp(poses, axis=0).max())
+    tree, leaders = KDTree(poses), np.arange(len(poses))
+    free = tree.query(poses, [2], p=np.inf, distance_upper_bound=2 * radius)[0][:, 0] <= radius
+    # Around leaders rather than from neighbour to neighbour, or a slow sweep would be one pose.
+    for pose in np.flatnonzero(free):
+        if free[pose]:
+            near = np.array(tree.query_ball_point(poses[pose], radius, p=np.inf))
+            leaders[near[free[near]]] = pose
+            free[near] = False
+    return np.unique(leaders, return_inverse=True)[1][places]
+
+
+def held_out_folds(measurements: Measurements) -> list[Bools]:
+    """Shuffled folds that keep repeats together and spread each setup; none for too few poses."""
+    groups = pose_groups(measurements.joints)
+    count = groups.max() + 1
+    if count < FEWEST_POSES:
+        return []
+    setups = np.zeros(count)
+    setups[groups] = 0 if measurements.setup is None else measurements.setup
+    order = np.lexsort((np.random.default_rng(0).random(count), setups))
+    folds = (np.argsort(order) % FOLDS)[groups]
+    share = max(ENOUGH_HELD_OUT / len(groups), ENOUGH_POSES_HELD_OUT / count)
+    needed = min(FOLDS, ceil(FOLDS * share))
+    return [folds == fold for fold in range(needed)]
+
+
+def fitted(model: Any, measurements: Measurements) -> Any:
+    """A copy of `model`, fitted from scratch."""
+    joints, tips = measurements.joints, measurements.tips
+    if isinstance(model, KinematicChain):
+        return clone(model).fit(
+            joints, tips, measurements.approach, measurements.setup, check=False
+        )
+    return estimators.fitted_copy(model, joints, tips)
+
+
+def set_aside(model: Any) -> Ints:
+    return model.outliers_ if isinstance(model, KinematicChain) else np.zeros(0, np.int64)
+
+
+def cross_validate(model: Any, measurements: Measurements, folds: list[Bools]) -> Errors | None:
+    """The errors of copies of `model`, each fitted without one fold."""
+    parts = []
+    for held in folds:
+        others = np.flatnonzero(~held)
+        training = measurements[np.sort(others[at_random(len(others), ENOUGH_FITTED)])]
+        if measurements.setup is not None and training.setup is not None:
+            setups, counts = np.unique(training.setup, return_counts=True)
+            held = held & np.isin(measurements.setup, setups[counts >= ROWS_PER_FRAME])
+        if held.any():
+            parts.append(
+                score(fitted(model, training), training, measurements, np.flatnonzero(held))
+            )
+    return Errors.joined(parts) if parts else None
+
+
+def cross_validated_error(model: Any, measurements: Measurements) -> float | None:
+    """RMS in m, without the rows that the fitted `model` set aside; None for too few poses."""
+    errors = cross_validate(model, measurements, held_out_folds(measurements))
+    return rms(errors.without(set_aside(model)).misses) if errors else None
+
+
+def score(
+    model: Any, training: Measurements, test: Measurements, rows: Ints, noisy: bool = True
+) -> Errors:
+    """The fitted `model` on these `rows` of `test`, which has no noise if it is the truth."""
+    test, exported = test[rows], np.full(len(rows), np.nan)
+    if isinstance(model, KinematicChain):
+        tips = model.predict(test.joints, approach=test.approach, setup=test.setup)
+        # Too few rows fit some wrong arm exactly, and that arm is sure of itself.
+        expected = np.nan
+        if model.filling_weights() is None:
+            expected = model.expected_error(test.joints, noise=noisy, setup=test.setup)
+        rigid = tips if model.correct == "nothing" else _exported_tips(model, test)
+        exported = np.linalg.norm(rigid - test.tips, axis=1)
+    else:
+        tips = estimators.mean(model, test.joints)
+        expected = _expected_error(model, training, test.joints, noisy)
+    misses = np.linalg.norm(tips - test.tips, axis=1)
+    return Errors(rows, misses, np.full(len(rows), expected), exported)
+
+
+def _exported_tips(model: KinematicChain, test: Measurements) -> Floats:
+    """What the sensor would read of the arm in `calibrated.urdf`."""
+    by_setup = model.sensor_frames_
+    setups = [model.setups_[-1]] if test.setup is None else test.setup
+    frames = np.array([by_setup[setup] for setup in setups])
+    tips = model.rigid_geometry().tips(test.joints)
+    seen = np.vecdot(frames[:, :3, :3], tips[:, None]) + frames[:, :3, 3]
+    return np.asarray(seen @ model.sensor_stretch_[: test.tips.shape[1]].T)
+
+
+def _expected_error(model: Any, training: Measurements, poses: Floats, noisy: bool) -> float:
+    # Rows that one plane passes through say nothing about noise or curvature.
+    if not estimators.has_std(model) or len(training) <= poses.shape[1] + 1:
+        return np.nan
+    variance = np.square(estimators.mean_and_std(model, poses)[1]).sum(axis=1).mean()
+    if noisy:
+        # On its own rows, a fit's residuals fall short of the noise by the fit's variance.
+        some = training[:: len(training) // ENOUGH_HELD_OUT + 1]
+        tips, std = estimators.mean_and_std(model, some.joints)
+        variance += (np.square(tips - some.tips) + np.square(std)).sum(axis=1).mean()
+    return float(np.sqrt(variance))

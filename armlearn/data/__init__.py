@@ -1,0 +1,1 @@
+"""Measurements: their container, their journal, and tables in and out."""

@@ -1,0 +1,166 @@
+"""`measurements.csv`: one line per pose visited, on disk before the arm moves again."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+
+import numpy as np
+
+from armlearn.arrays import LARGEST_VALUE, Floats
+from armlearn.data.tables.measurements import Measurements
+from armlearn.errors import RunFolderError
+from armlearn.files import write_whole, writing
+
+AXES = ("x", "y", "z")
+PER_JOINT = ("commanded", "read", "approach")
+MAX_SETUP = 10**9
+
+
+class Status(StrEnum):
+    """No status begins with another, so a line that ends in one is whole."""
+
+    OK = "ok"
+    MISSED = "missed"
+    RECHECK = "recheck"
+    SEATED = "seated"
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """One pose visited, in radians and metres."""
+
+    commanded: Floats
+    read: Floats
+    approach: Floats
+    """Per joint, the sign of its last move; 0 if unknown."""
+    tip: Floats | None
+    status: Status = Status.OK
+    setup: int = 0
+    """Rises when the sensor or base has moved. For ball in socket, the placement."""
+    socket: int | None = None
+    time: str = field(default_factory=lambda: datetime.now(UTC).isoformat("T", "milliseconds"))
+
+
+class Journal:
+    """Columns are found by name, and unknown ones are kept. Reading changes nothing on disk."""
+
+    def __init__(self, path: Path, joint_names: Sequence[str], dimensions: int) -> None:
+        self.path, self.dimensions = path, dimensions
+        # The fixed prefix also keeps a joint's name from being a spreadsheet formula.
+        self._joint_columns = [[f"{kind}_{name}" for name in joint_names] for kind in PER_JOINT]
+        joint_columns = [name for names in self._joint_columns for name in names]
+        self._ours = ["time", "setup", "socket", *joint_columns, *AXES, "status"]
+        self._header = self._ours
+        self.visits: list[Visit] = []
+        self._lines: list[int] = []
+        self._whole_bytes, self._ends_line = 0, True
+        if path.exists():
+            self._read(path.read_bytes())
+
+    def measured(self) -> Measurements:
+        """The visits that have a position."""
+        rows = [row for row, visit in enumerate(self.visits) if visit.tip is not None]
+        visits, joints = [self.visits[row] for row in rows], len(self._joint_columns[0])
+        return Measurements(
+            np.reshape([visit.read for visit in visits], (-1, joints)),
+            np.reshape(np.array([visit.tip for visit in visits]), (-1, self.dimensions)),
+            np.array(self._lines, np.int64)[rows],
+            np.reshape([visit.approach for visit in visits], (-1, joints)),
+            np.array([visit.setup for visit in visits], np.int64),
+        )
+
+    def append(self, *visits: Visit) -> None:
+        """Write the lines and wait for the disk, first cutting off any torn last line."""
+        if self._whole_bytes == 0:
+            header = _encode([self._header])
+            write_whole(self.path, header)
+            self._whole_bytes = len(header)
+        lines = (b"" if self._ends_line else b"\n") + _encode(map(self._cells, visits))
+        with writing(self.path), self.path.open("r+b") as file:
+            file.truncate(self._whole_bytes)
+            file.seek(self._whole_bytes)
+            file.write(lines)
+            file.flush()
+            os.fsync(file.fileno())
+        self._whole_bytes, self._ends_line = self._whole_bytes + len(lines), True
+        first = self._lines[-1] + 1 if self._lines else 2
+        self._lines += range(first, first + len(visits))
+        self.visits += visits
+
+    def _cells(self, visit: Visit) -> list[object]:
+        cells: dict[str, object] = {"time": visit.time, "setup": visit.setup}
+        cells |= {"socket": visit.socket, "status": visit.status}
+        per_joint = (visit.commanded, visit.read, visit.approach.astype(int))
+        for names, values in zip(self._joint_columns, per_joint, strict=True):
+            cells.update(zip(names, values.tolist(), strict=True))
+        if visit.tip is not None:
+            cells.update(zip(AXES, visit.tip.tolist(), strict=False))
+        return [cells.get(name) for name in self._header]
+
+    def _read(self, content: bytes) -> None:
+        finished = content[: max(map(content.rfind, b"\r\n")) + 1]
+        if not finished:
+            return
+        # Strict, or a quotation mark left open in a note would hide every later line.
+        text = io.StringIO(finished.decode("utf-8-sig", "replace"), newline="")
+        reader = csv.reader(text, strict=True)
+        try:
+            self._header = next(reader)
+            if missing := [name for name in self._ours if name not in self._header]:
+                raise RunFolderError(
+                    f"{self.path} has no column {missing[0]!r}; it must keep its header and its "
+                    "commas"
+                )
+            rows = [(reader.line_num, cells) for cells in reader if any(cells)]
+            last = next(csv.reader([content[len(finished) :].decode("utf-8", "replace")]), [])
+        except csv.Error as error:
+            raise RunFolderError(
+                f"{self.path}, line {reader.line_num}: {error}; is a quotation mark open?"
+            ) from None
+        self._whole_bytes = len(finished)
+        if self._is_whole(last):
+            rows.append((reader.line_num + 1, last))
+            self._whole_bytes, self._ends_line = len(content), False
+        for line, cells in rows:
+            try:
+                self.visits.append(self._visit(cells))
+            except ValueError as error:
+                raise RunFolderError(
+                    f"{self.path}, line {line}: {error}; correct or delete that line"
+                ) from None
+            self._lines.append(line)
+
+    def _is_whole(self, cells: list[str]) -> bool:
+        """Whether a last line without a line end, as editors leave it, has all of its values."""
+        last_of_ours = max(map(self._header.index, self._ours))
+        return len(cells) == len(self._header) and cells[last_of_ours] in list(Status)
+
+    def _visit(self, cells: list[str]) -> Visit:
+        if len(cells) != len(self._header):
+            raise ValueError(f"it has {len(cells)} values for {len(self._header)} columns")
+        row = dict(zip(self._header, cells, strict=True))
+
+        def numbers(names: Sequence[str]) -> Floats:
+            values = [float(row[name]) for name in names]
+            if not all(abs(value) < LARGEST_VALUE for value in values):
+                raise ValueError(f"one of {', '.join(names)} is not finite")
+            return np.array(values)
+
+        status = Status(row["status"])
+        commanded, read, approach = map(numbers, self._joint_columns)
+        tip = numbers(AXES[: self.dimensions]) if status in (Status.OK, Status.RECHECK) else None
+        socket = int(row["socket"]) if row["socket"] else None
+        if not 0 <= (setup := int(row["setup"])) <= MAX_SETUP or socket not in (None, 0, 1):
+            raise ValueError(f"its setup must be 0 to {MAX_SETUP:,}, and its socket 0, 1 or empty")
+        return Visit(commanded, read, approach, tip, status, setup, socket, row["time"])
+
+
+def _encode(rows: Iterable[Sequence[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()

@@ -1,0 +1,99 @@
+"""Units that neither a header nor an option states, where only one makes sense."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from armlearn.arrays import Floats, spread
+from armlearn.data.tables.layout import KnownArm
+from armlearn.data.tables.table import Column, Table
+from armlearn.units import UNITS, Kind, Unit, named_unit
+
+# Real files go past their limits, by up to 0.63 rad in the ones that we know.
+ANGLE_SLACK = 1.0
+# With this many rows all under 7°, the numbers are radians.
+CONVINCING_ROWS = 8
+
+
+def column_units(
+    table: Table,
+    columns: Sequence[Column],
+    kind: Kind,
+    option: str | None,
+    guess: Callable[[], Unit],
+) -> list[Unit]:
+    """Each column's unit: from its title, else the option, else its fellows, else `guess`."""
+    stated = {column.unit for column in columns if column.unit}
+    for column in columns:
+        if column.unit and column.unit.kind != kind:
+            raise table.error(f"{column.title} should hold {kind}s, not {column.unit.name}")
+    if all(column.unit for column in columns):
+        if option and stated and named_unit(option, kind) not in stated:
+            raise table.error(
+                f"the header says {columns[0].title!r}, but --{kind}-unit says {option}; "
+                "drop the option or correct the header"
+            )
+        return [column.unit for column in columns if column.unit]
+    rest = named_unit(option, kind) if option else stated.pop() if len(stated) == 1 else guess()
+    return [column.unit or rest for column in columns]
+
+
+def guess_angle_unit(table: Table, angles: Floats, arm: KnownArm | None) -> Unit:
+    """From the size of `angles` (n, turning joints), which may hold NaN."""
+    sizes = np.abs(np.nan_to_num(angles)).max(axis=1)
+    # A slip of the keyboard in one row does not change the unit of the rest.
+    largest = np.quantile(sizes, 0.9, method="higher")
+    limits = np.abs([arm.low, arm.high])[:, ~arm.sliding] if arm else np.zeros(1)
+    widest = limits[np.isfinite(limits)].max(initial=2 * np.pi) + ANGLE_SLACK
+    usual = arm.angle_unit if arm else None
+    if largest <= widest:
+        if usual == "deg" and largest > 0 and len(angles) < CONVINCING_ROWS:
+            raise table.error(
+                "its angles could be degrees, as the run's were, or radians; "
+                "give --angle-unit deg or --angle-unit rad"
+            )
+        return UNITS["rad"]
+    pulsed = arm and any(unit.name == "us" for unit in arm.motor_units)
+    if (usual == "us" or pulsed) and largest > 400:
+        return UNITS["us"]
+    if largest <= np.degrees(widest):
+        return UNITS["deg"]
+    raise table.error(
+        f"its joint values reach {largest:g}, too much for radians or degrees; give "
+        "--angle-unit us for pulse widths, or --angle-unit deg for joints that turn that far"
+    )
+
+
+def guess_slide_unit(travels: Floats, arm: KnownArm) -> Unit:
+    """Metres, unless `travels` (n, sliding joints) then go far past the limits."""
+    limits = np.abs([arm.low, arm.high])[:, arm.sliding]
+    widest = np.where(np.isfinite(limits), limits, 10.0).max()
+    return UNITS[
+        "m" if np.median(np.abs(np.nan_to_num(travels)).max(axis=1)) < 3 * widest else "mm"
+    ]
+
+
+def guess_length_unit(table: Table, positions: Floats, expected: Floats | None) -> Unit:
+    """From how far `positions` spread, beside the URDF's `expected` tips if there are any."""
+    size = spread(positions)
+    if expected is not None and spread(expected) > 1e-3:
+        ratio = size / spread(expected)
+        # The marker's offset changes the spread, so units 2.54 apart need a close match.
+        bands = {"m": (0, 8), "in": (31, 52), "cm": (78, 135), "mm": (300, 8000)}
+        found = [name for name, (low, high) in bands.items() if low <= ratio < high]
+        why = f"its positions spread {ratio:.3g} times as far as the URDF's tip does in metres"
+    else:
+        found = ["m"] if size < 2 else ["mm"] if 100 < size < 5000 else []
+        why = f"its positions spread over about {2 * size:.3g}, which could be mm, cm or inches"
+    if not found:
+        raise table.error(f"{why}; give --length-unit mm, cm, in or m")
+    return UNITS[found[0]]
+
+
+def guess_target_unit(targets: Floats, seen: Floats, usual: str) -> Unit:
+    """The unit in which `targets` are about as far from the origin as `seen`; `usual` first."""
+    distance, typical = (np.median(np.linalg.norm(points, axis=1)) for points in (targets, seen))
+    fitting = (
+        n for n in [usual, "m", "mm"] if typical / 30 < distance * UNITS[n].size < 30 * typical
+    )
+    return UNITS[next(fitting, usual)]

@@ -1,0 +1,190 @@
+"""A table found among a file's rows: its columns, and its data with their line numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from armlearn.arrays import Floats, Ints
+from armlearn.data.tables import numbers
+from armlearn.data.tables.cells import SAMPLE_ROWS, Row, read_rows
+from armlearn.data.tables.numbers import Mark, is_number
+from armlearn.errors import InputError
+from armlearn.units import Unit, find_unit
+
+# `X [mm]`, `X (in mm)`, `x_mm`, `x/mm`, `X in mm`, `J1°`
+_UNIT_IN_TITLE = re.compile(r"\s*[(\[{]\s*(?:in )?(\w+|°)\s*[)\]}]|(?: in |[\s_/.,-])(\w+)$|(°)$")
+_WORD = re.compile(r"\d+|[^\W\d_]+")
+_SUMMARY = re.compile(r"(total|sum|mean|average|avg|min|max|std|stdev|rms):?", re.IGNORECASE)
+LONGEST_TITLE = 200
+LINES_LISTED = 40
+
+
+def words_of(name: str) -> tuple[str, ...]:
+    """`jointA_01` as ("joint", "a", "1"), so that case and punctuation do not matter."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:LONGEST_TITLE]).casefold()
+    return tuple(str(int(word)) if word.isdecimal() else word for word in _WORD.findall(spaced))
+
+
+def list_lines(lines: Sequence[int] | Ints) -> str:
+    """`line 4`, or `lines 4, 9, 12`, cut short if they are many."""
+    more = f" and {len(lines) - LINES_LISTED} more" if len(lines) > LINES_LISTED else ""
+    return f"line{'s' * (len(lines) != 1)} {', '.join(map(str, lines[:LINES_LISTED]))}{more}"
+
+
+@dataclass(frozen=True)
+class Column:
+    index: int
+    title: str  # as in the file
+    name: str  # without the unit
+    unit: Unit | None
+    numeric: bool  # whether it holds any numbers
+
+    @classmethod
+    def parse(cls, index: int, title: str, numeric: bool, unit: Unit | None = None) -> Self:
+        # The writer puts an apostrophe before text that a spreadsheet would take for a formula.
+        title = " ".join(title[:LONGEST_TITLE].split()).removeprefix("'").removeprefix("# ")
+        for match in _UNIT_IN_TITLE.finditer(title):
+            if stated := find_unit(match[match.lastindex or 0]):
+                name = title[: match.start()] + title[match.end() :]
+                return cls(index, title, name.strip(), stated, numeric)
+        return cls(index, title, title, unit, numeric)
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        return words_of(self.name)
+
+
+class Table:
+    """`columns`, and `rows` of text with their `lines`. Without a header, titles are 1, 2, 3…"""
+
+    def __init__(self, path: Path, sheet: str | None = None, decimal: Mark | None = None) -> None:
+        self.path, self._decimal = path, decimal
+        rows = read_rows(path, sheet)
+        # Spread over the file, since a column may start empty.
+        sample = rows[:SAMPLE_ROWS] + rows[SAMPLE_ROWS :: len(rows) // SAMPLE_ROWS + 1]
+        filled = [[i for i, cell in enumerate(cells) if is_number(cell)] for _, cells in sample]
+        if not any(filled):
+            raise InputError(f"{path} is empty: it has no rows of numbers")
+        start, header = _find_header(sample, filled)
+        self.has_header = header is not None
+        rows = [row for row in rows[start:] if row[1] != header]
+        units = _units_row(rows[0][1]) if rows else {}
+        rows = rows[bool(units) :]
+        if not rows:
+            raise InputError(f"{path} is empty: it has a header, but no rows of numbers")
+        width = Counter(len(cells) for _, cells in rows[:SAMPLE_ROWS]).most_common(1)[0][0]
+        titles = header or [str(index + 1) for index in range(width)]
+        numeric = {index for indices in filled[start:] for index in indices}
+        units |= _units_in_cells(rows[:SAMPLE_ROWS])
+        self.columns = [
+            Column.parse(index, title, index in numeric, units.get(index))
+            for index, title in enumerate(titles)
+        ]
+        self.lines: Ints = np.array([line for line, _ in rows])
+        self.rows = [cells for _, cells in rows]
+        self._sample = self.rows[:: len(rows) // SAMPLE_ROWS + 1]
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self.path}: {message}")
+
+    def listing(self) -> str:
+        """The columns, for a message."""
+        if not self.has_header:
+            return f"It has no header, so its columns are called 1 to {len(self.columns)}"
+        titles = [column.title for column in self.columns if column.title]
+        return f"Its columns are: {', '.join(titles[:40])}{', …' * (len(titles) > 40)}"
+
+    def texts(self, column: Column) -> list[str]:
+        return _cells(self.rows, column)
+
+    def numbers(self, columns: Sequence[Column]) -> Floats:
+        """(rows, columns) in the file's units; NaN where `why_unreadable` has a reason."""
+        values = [numbers.read_column(self.texts(c), self._mark(c), c.unit) for c in columns]
+        stacked = np.stack(values, axis=1)
+        stacked[self._no_data] = np.nan
+        return stacked
+
+    def why_unreadable(self, row: int, column: Column) -> str:
+        cells = self.rows[row]
+        if _SUMMARY.fullmatch(cells[0]):
+            return f"{cells[0]!r} marks a summary, not a pose"
+        if self._no_data[row]:
+            return (
+                f"it has {len(cells)} cells for {len(self.columns)} columns; "
+                "with decimal commas, separate the cells by semicolons"
+            )
+        cell = _cells([cells], column)[0]
+        return f"{column.title} is " + (f"{cell[:40]!r}, not a number" if cell else "empty")
+
+    @cached_property
+    def _no_data(self) -> list[bool]:
+        """Totals, and rows with numbers past the last column, whose cells cannot be told apart."""
+        width = len(self.columns)
+        return [bool(_SUMMARY.fullmatch(c[0])) or any(map(is_number, c[width:])) for c in self.rows]
+
+    @cached_property
+    def _marks(self) -> set[Mark]:
+        cells = [cell for cells in self._sample[:50] for cell in cells]
+        # Where nothing proves a mark, the only one in the file is the decimal mark.
+        written = "".join(filter(is_number, cells))
+        signs: dict[Mark, str] = {"point": ".", "comma": ","}
+        return numbers.proven_marks(cells) or {mark for mark in signs if signs[mark] in written}
+
+    def _mark(self, column: Column) -> Mark:
+        if self._decimal:
+            return self._decimal
+        marks = numbers.proven_marks(_cells(self._sample, column)) or self._marks
+        if len(marks) == 1:
+            return next(iter(marks))
+        for line, cell in zip(self.lines, self.texts(column), strict=True):
+            if readings := numbers.two_readings(cell):
+                raise self.error(
+                    f"{cell!r} on line {line} is {readings[0]:g} with a decimal point and "
+                    f"{readings[1]:g} with a decimal comma; give --decimal point or --decimal comma"
+                )
+        return "point"
+
+
+def _cells(rows: list[list[str]], column: Column) -> list[str]:
+    index = column.index
+    return [cells[index].strip() if index < len(cells) else "" for cells in rows]
+
+
+def _find_header(rows: list[Row], filled: list[list[int]]) -> tuple[int, list[str] | None]:
+    """Where the data start, and the header; `filled` lists each row's cells that are numbers."""
+    counts = Counter(index for indices in filled for index in indices)
+    usual = {index for index, count in counts.items() if 2 * count > max(counts.values())}
+    first = next((row for row, indices in enumerate(filled) if usual <= set(indices)), len(rows))
+
+    def titles(row: int) -> int:
+        cells = rows[row][1]
+        over_numbers = (cells[index].strip() for index in usual if index < len(cells))
+        return len({cell for cell in over_numbers if cell and not is_number(cell)})
+
+    # A title fills few cells, and a row of units or of "n/a" repeats itself.
+    best = max(reversed(range(first)), key=titles, default=None)
+    if best is not None and titles(best) >= min(2, len(usual)):
+        return best + 1, rows[best][1]
+    return next((row for row in range(first) if 2 * len(filled[row]) > len(usual)), first), None
+
+
+def _units_row(cells: list[str]) -> dict[int, Unit]:
+    """The units by column, if this row holds units rather than data."""
+    if any(map(is_number, cells)):
+        return {}
+    units = {index: find_unit(cell.strip("()[] ")) for index, cell in enumerate(cells)}
+    return {index: unit for index, unit in units.items() if unit}
+
+
+def _units_in_cells(rows: list[Row]) -> dict[int, Unit]:
+    """The units by column, where most numbers are written like `12.5 mm`."""
+    found = Counter(
+        (index, numbers.split_unit(cell)[1]) for _, row in rows for index, cell in enumerate(row)
+    )
+    return {index: unit for (index, unit), count in found.items() if unit and 2 * count > len(rows)}

@@ -1,0 +1,95 @@
+"""One turn of the loop: `learner.ask` → `env.step` → journal → `learner.tell`."""
+
+import numpy as np
+
+from armlearn.arrays import Floats
+from armlearn.calibration.validation import ROWS_PER_FRAME
+from armlearn.data.journal import Journal, Status, Visit
+from armlearn.data.tables.measurements import Measurements
+from armlearn.learner import Learner
+from armlearn.live.scoring import Curve, HeldOut, checkpoints
+from armlearn.models.chain import KinematicChain
+from armlearn.models.chain.sanity import FEWEST_POSES
+from armlearn.rig import Rig
+
+# Without a simulator's truth, the error is that of this many latest measurements, each predicted
+# before it was learned from.
+RECENT = 10
+
+
+class Loop:
+    """Keeps a learner in step with a journal, and follows its error along the way."""
+
+    def __init__(
+        self,
+        rig: Rig,
+        learner: Learner,
+        journal: Journal,
+        held_out: HeldOut | None,
+        budget: int,
+        setup: int = 0,
+    ) -> None:
+        self.rig, self.learner, self.journal, self.held_out = rig, learner, journal, held_out
+        self.budget, self.curve = budget, Curve()
+        self.measurements = 0
+        self.setup = max([setup, *(visit.setup for visit in journal.visits)])
+        self.has_frames = isinstance(learner.model, KinematicChain)
+        """Only a chain can join measurements from several positions of the sensor."""
+        self._first_setup = 0 if self.has_frames else self.setup
+        self._told_setup = self._first_setup
+        self._sizes = set(checkpoints(max(budget, len(journal.visits))))
+        self._surprises: list[float] = []
+        for visit in journal.visits:
+            self._learn_from(visit)
+
+    def rows(self) -> Measurements:
+        """The measurements that the model learns from."""
+        rows = self.journal.measured()
+        assert rows.setup is not None
+        return rows[rows.setup >= self._first_setup]
+
+    def rows_lacking(self) -> int:
+        """How many more measurements it takes to place a sensor that has been moved."""
+        setups = [visit.setup for visit in self.journal.visits if visit.tip is not None]
+        if not setups or setups[0] == self.setup:
+            return 0
+        needed = ROWS_PER_FRAME + 1 if self.has_frames else FEWEST_POSES
+        return max(0, needed - setups.count(self.setup))
+
+    @property
+    def error(self) -> float | None:
+        """The latest RMS error, in metres."""
+        return float(np.sqrt(self.curve.mse[-1])) if self.curve.mse else None
+
+    def measure(self, pose: Floats) -> Visit:
+        """Go to `pose` and measure. `keep` must follow before the arm moves again."""
+        observation, *_, info = self.rig.env.step(pose)
+        tip = observation["tip"] if observation["measured"] else None
+        status = Status.MISSED if tip is None else Status.OK
+        return Visit(pose, observation["joints"], info["approach"], tip, status, self.setup)
+
+    def keep(self, visit: Visit) -> None:
+        self.journal.append(visit)
+        self._learn_from(visit)
+
+    def score(self) -> None:
+        """Bring the curve up to the latest measurement."""
+        if self.curve.sizes[-1:] == [self.measurements]:
+            return
+        if self.held_out is not None:
+            self.curve.score(self.measurements, self.learner, self.held_out)
+        elif self._surprises:
+            self.curve.add(self.measurements, float(np.mean(self._surprises[-RECENT:])), None)
+
+    def _learn_from(self, visit: Visit) -> None:
+        if not self.has_frames and visit.setup != self._first_setup:
+            return
+        if visit.setup != self._told_setup and visit.tip is not None:
+            self._told_setup = visit.setup  # whose frame nothing could predict
+        elif visit.tip is not None and self.held_out is None and self.learner.can_predict:
+            miss = self.learner.predict(visit.read)[0] - visit.tip
+            self._surprises.append(float(miss @ miss))
+        self.learner.tell(visit.read, visit.tip, approach=visit.approach, setup=visit.setup)
+        self.measurements += visit.tip is not None
+        if self.measurements in self._sizes or self.held_out is None:
+            self.score()

@@ -1,0 +1,86 @@
+"""The rig of a finished run, opened again: the same arm, with the same hidden faults if any."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from armlearn.data.journal import Journal
+from armlearn.errors import InputError
+from armlearn.files import writing
+from armlearn.rig import Rig, open_rig
+from armlearn.rig.opened import CALIBRATION, digest
+from armlearn.sim.builtin import BUILT_IN
+from armlearn.storage.folder import NOMINAL_URDF, Record, RunFolder
+
+# Beyond those of a run and of its random rivals, so that no noise is drawn twice.
+LATER_STREAMS = 2 * 10**9
+
+
+def simulated_source(folder: RunFolder, record: Record) -> str | None:
+    """What to open for a simulated or emulated run. A real arm must be named by the user."""
+    if record.simulator is None:
+        return None
+    if record.settings.get("emulated"):
+        return str(record.settings["rig_file"])
+    name = record.settings["rig"]["rig"]
+    return str(name if name in BUILT_IN else folder / NOMINAL_URDF)
+
+
+@contextmanager
+def reopened(
+    folder: RunFolder, rig: str | Path | None = None, *, sensor: bool = True, session: int = 0
+) -> Iterator[Rig]:
+    """`rig`, once it is known to be the run's. Nothing moves.
+
+    A rig file is emulated if the run was. Each `session` of a simulator has its own noise.
+    """
+    record = folder.record()
+    source = rig or simulated_source(folder, record)
+    if source is None:
+        known = record.settings.get("rig_file")
+        raise InputError(f"name the arm's rig file with --rig {known or 'FILE'}")
+    tip = None if source in BUILT_IN else record.tip
+    opened = open_rig(source, tip=tip, emulate=record.simulator is not None, sensor=sensor)
+    with closing(opened.env):
+        _require_same(opened, folder, record, sensor)
+        if not opened.is_real:
+            opened.env.reset(seed=record.seed, options={"stream": LATER_STREAMS + session})
+        yield opened
+
+
+def journals_in(folder: RunFolder, purpose: str) -> int:
+    return len(list((folder / purpose).glob("*.csv")))
+
+
+def new_journal(folder: RunFolder, purpose: str) -> Journal:
+    """For visits that are not the run's own, in a subfolder of the locked `folder`."""
+    with writing(folder / purpose):
+        (folder / purpose).mkdir(exist_ok=True)
+    record, number = folder.record(), journals_in(folder, purpose) + 1
+    while (path := folder / purpose / f"{number:03}.csv").exists():
+        number += 1
+    return Journal(path, record.joints, record.dimensions)
+
+
+def _require_same(rig: Rig, folder: RunFolder, record: Record, sensor: bool) -> None:
+    urdf = folder / NOMINAL_URDF
+    before = record.settings.get("rig") or {"URDF": digest(urdf if urdf.exists() else None)}
+    if "rig" not in before and not (rig.is_real and urdf.exists()):
+        raise InputError(
+            f"{folder.path} was fitted to a table whose angles may not be this rig's; use "
+            "`armlearn solve` and a table of measurements, or `armlearn learn` on the rig"
+        )
+    before = before | {"number of joints": len(record.joints)}
+    now = rig.identity | {"number of joints": len(rig.env.arm.low)}
+    for name, value in before.items():
+        if value == now.get(name) or (name.startswith("sensor.") and not sensor):
+            continue
+        if name == CALIBRATION:
+            raise InputError(
+                f"the rig's LeRobot calibration has changed since the run in {folder.path}, and "
+                "with it the joints' zeros; learn a new run"
+            )
+        raise InputError(
+            f"{folder.path} was measured with {name} {value}, but this rig has {now.get(name)}; "
+            "name the run's own rig, or learn a new run"
+        )

@@ -1,0 +1,78 @@
+"""Ball in socket: the postures in which a hand seats the tool, as `fit --sockets` reads them."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from armlearn.arrays import Floats
+from armlearn.data.tables.sockets import FILES
+from armlearn.data.tables.writer import csv_text
+from armlearn.errors import RunFolderError
+from armlearn.files import write_whole
+from armlearn.kinematics.geometry import Geometry
+from armlearn.rig.hand import Hand
+
+SAME_POSTURE = np.radians(1.0)
+MOST_REPEATS = 20
+# Where an emulated hand puts the sockets: out from the first joint and up from the table, in
+# reaches, and to either side, in rad.
+OUT, UP, ASIDE = (0.45, 0.6), (0.1, 0.3), 0.6
+
+
+class Seatings:
+    """One socket's file, to which lines are only ever added."""
+
+    def __init__(self, path: Path, joint_names: Sequence[str]) -> None:
+        self._path = path
+        header = csv_text([[f"{name} (rad)" for name in joint_names]]).splitlines()
+        text = path.read_text("utf-8-sig", "replace") if path.exists() else ""
+        self._lines = [line for line in text.splitlines() if line] or header
+        if self._lines[: len(header)] != header:
+            raise RunFolderError(f"{path} holds another arm's postures; choose another --out")
+        self.count = len(self._lines) - len(header)
+
+    def add(self, angles: Floats) -> None:
+        lines = self._lines + csv_text([angles.tolist()]).splitlines()
+        write_whole(self._path, "\n".join([*lines, ""]).encode())
+        self._lines, self.count = lines, self.count + 1
+
+
+def open_seatings(folder: Path, joint_names: Sequence[str]) -> list[Seatings]:
+    return [Seatings(folder / name, joint_names) for name in FILES]
+
+
+def capture(
+    sockets: Sequence[Seatings], hand: Hand, count: int, places: Floats, say: Callable[[str], None]
+) -> None:
+    """Bring each socket up to `count` postures. `places` (2, 3) are for an emulated hand."""
+    last = np.array(np.inf)
+    for number, (seatings, place) in enumerate(zip(sockets, places, strict=True)):
+        repeats = 0
+        while seatings.count < count:
+            request = (
+                f"Socket {number}, posture {seatings.count + 1} of {count}: seat the ball, "
+                "with the arm in a new posture"
+            )
+            angles = hand.touch(request, place)
+            # A second press of Enter would put the first socket's posture into the second's file.
+            if np.abs(angles - last).max() > SAME_POSTURE:
+                seatings.add(angles)
+                last, repeats = angles, 0
+            elif (repeats := repeats + 1) < MOST_REPEATS:
+                say("The arm has not moved since the last seating, so this one is not kept.")
+            else:
+                raise RunFolderError(
+                    "the arm keeps giving the same posture; ball in socket needs at least four "
+                    "joints, so that one point can be reached in many ways"
+                )
+
+
+def emulated_places(geometry: Geometry, spacing: float, rng: np.random.Generator) -> Floats:
+    """Two sockets (2, 3) on a level bar in front of the arm."""
+    base = geometry.points[0] * [1, 1, 0]
+    ahead = geometry.tips(geometry.middle[None])[0] - base
+    heading = np.arctan2(ahead[1], ahead[0]) + rng.uniform(-ASIDE, ASIDE)
+    out, up, bar = rng.uniform(*OUT), rng.uniform(*UP), rng.uniform(0, np.pi)
+    middle = base + geometry.reach * np.array([out * np.cos(heading), out * np.sin(heading), up])
+    return np.asarray(middle + np.outer([-0.5, 0.5], [np.cos(bar), np.sin(bar), 0]) * spacing)

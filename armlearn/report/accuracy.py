@@ -1,0 +1,102 @@
+"""The report's sections on how well a model predicts rows that it never saw."""
+
+from typing import Any, SupportsFloat
+
+import numpy as np
+
+from armlearn.calibration.assessment import Assessment
+from armlearn.calibration.validation import FOLDS, Errors, rms
+from armlearn.report.page import Section, drawing
+
+WORST_LISTED = 5
+# An error this many times the expected one is worth a remark.
+SURPRISE = 1.5
+VERDICTS = {
+    "improved": "Improved: the model beats the uncorrected URDF by more than chance would.",
+    "no gain": "No gain: any advantage over the uncorrected URDF is under 10% or could be chance. "
+    "More poses, or a finer sensor, may show one.",
+    "learned": "Learned without a URDF, so there is no earlier error to compare with.",
+}
+BASES = {
+    "cross-validation": f"Errors are cross-validated: each row is predicted by a fit to the other "
+    f"{FOLDS - 1} of {FOLDS} shuffled folds, with repeats of a pose kept together. They include "
+    "the sensor's noise, leave out rows set aside, and hold for poses like those measured.",
+    "test": "Errors are on the test table, unseen by the fit, and include the sensor's noise.",
+    "truth": "Errors are against the simulator's truth, on poses that the fit never saw.",
+}
+
+
+def millimetres(metres: SupportsFloat | None) -> str:
+    if metres is None:
+        return "unknown"
+    return f"{np.format_float_positional(1000 * float(metres), 3, fractional=False, trim='-')} mm"
+
+
+def accuracy_sections(assessment: Assessment) -> list[Section]:
+    errors, text = assessment.errors, [VERDICTS[assessment.verdict]]
+    if assessment.model is not assessment.corrected:
+        text += ["The saved model and calibrated.urdf keep the nominal joint origins."]
+    if errors is None or len(errors.rows) == 0:
+        return [Section("Accuracy", [*text, "There are too few poses to hold any out."])]
+    text += [BASES[assessment.basis]]
+    expected, found = rms(errors.expected), rms(errors.misses)
+    if expected is not None and found is not None:
+        text += [
+            f"The model itself expects an RMS error of {millimetres(expected)}, beside the "
+            f"{millimetres(found)} found."
+        ]
+        if found > SURPRISE * expected:
+            text[-1] += (
+                " So large a gap points to too few poses, or to something that the model cannot "
+                "express, such as drift."
+            )
+    sections = [Section("Accuracy", text, _comparison(assessment, errors))]
+    return sections + ([] if assessment.basis == "truth" else [_residuals(assessment, errors)])
+
+
+def _comparison(assessment: Assessment, errors: Errors) -> list[list[str]]:
+    before, corrected = assessment.nominal_errors, assessment.corrected_errors
+    rejected = assessment.model is not assessment.corrected
+    distances = {
+        "Before: the URDF, with frame and tip offset fitted": before.misses if before else None,
+        "After: the saved model" if before else "The saved model": errors.misses,
+        "calibrated.urdf alone, which holds only geometry": errors.exported,
+        "The correction that was not kept": corrected.misses if corrected and rejected else None,
+    }
+    table = [[f"{len(errors.rows)} held-out rows, in mm", "RMS", "Mean", "95%", "Largest"]]
+    for label, misses in distances.items():
+        if misses is not None and rms(misses) is not None:
+            figures = rms(misses), misses.mean(), np.quantile(misses, 0.95), misses.max()
+            table += [[label, *(millimetres(figure).removesuffix(" mm") for figure in figures)]]
+    return table
+
+
+def _residuals(assessment: Assessment, errors: Errors) -> Section:
+    scored, before = assessment.scored, assessment.nominal_errors
+    places = scored.lines if scored.files is None else np.arange(1, len(scored) + 1)
+    style: dict[str, Any] = {
+        "linestyle": "",
+        "marker": ".",
+        "markersize": 7 if len(errors.rows) < 300 else 2.5,
+    }
+    with drawing(2.8) as figure:
+        # Fixed margins halve the time to draw, which is a third of a small fit's.
+        figure.set_layout_engine(None)
+        axes = figure.add_axes((0.08, 0.17, 0.9, 0.72))
+        if before and assessment.model is assessment.corrected:
+            axes.plot(
+                places[before.rows], 1000 * before.misses, color="0.65", label="before", **style
+            )
+        axes.plot(places[errors.rows], 1000 * errors.misses, label="saved model", **style)
+        label = "line in the table" if scored.files is None else "row, through all files"
+        axes.set(xlabel=label, ylabel="held-out error (mm)", ylim=(0, None))
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=2, borderaxespad=0)
+    worst = [
+        f"{scored.place(errors.rows[row])} ({millimetres(errors.misses[row])})"
+        for row in np.argsort(-errors.misses)[:WORST_LISTED]
+    ]
+    text = [
+        "A trend or a step along the table means that something drifted or moved while measuring.",
+        f"The largest errors: {'; '.join(worst)}.",
+    ]
+    return Section("Residuals by pose", text, figure=figure)

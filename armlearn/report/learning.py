@@ -1,0 +1,82 @@
+"""The report's sections on a run's course: its curve, its poses, and where its error lies."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from armlearn.arrays import Floats
+from armlearn.data.journal import Visit
+from armlearn.live.scoring import Curve
+from armlearn.report.page import Section, drawing, log_axes
+
+AXES = "xyz"
+
+
+def curve_section(curve: Curve, strategy: str, random: Sequence[Curve], by_truth: bool) -> Section:
+    with drawing() as figure:
+        axes = figure.subplots()
+        chosen = f'poses chosen by "{strategy}"'
+        axes.plot(curve.sizes, 1000 * np.sqrt(curve.mse), "o-", markersize=3, label=chosen)
+        if None not in curve.variance:
+            expected = 1000 * np.sqrt(np.array(curve.variance))
+            axes.plot(curve.sizes, expected, ":", color="C0", label="the model's own estimate")
+        if random:
+            sizes, mse = Curve.stacked(random)[:2]
+            axes.plot(sizes, 1000 * np.sqrt(mse.mean(axis=0)), color="C1", label="random poses")
+            band = 1000 * np.sqrt([mse.min(axis=0), mse.max(axis=0)])
+            axes.fill_between(sizes, *band, color="C1", alpha=0.15, linewidth=0)
+        axes.set(xlabel="measurements", ylabel="RMS error (mm)")
+        log_axes(axes)
+        axes.legend()
+    about = (
+        "The error is against the simulator's truth, on poses that the learner never saw."
+        if by_truth
+        else "The error is that of the latest ten measurements, each predicted before it was "
+        "learned from. It includes the sensor's noise."
+    )
+    if random:
+        about += f" Random poses are {len(random)} runs on the same arm: their mean and range."
+    return Section("Learning curve", [about], figure=figure)
+
+
+def poses_section(
+    visits: Sequence[Visit], names: Sequence[str], sliding: Sequence[bool]
+) -> Section:
+    """The joints two at a time; `sliding` marks those whose unit is a length."""
+    poses = np.array([visit.read for visit in visits]) * np.where(sliding, 1000, 180 / np.pi)
+    labels = [f"{n} ({'mm' if slides else '°'})" for n, slides in zip(names, sliding, strict=True)]
+    missed = np.array([visit.tip is None for visit in visits])
+    order = np.arange(1, len(visits) + 1)
+    if len(names) == 1:
+        poses, labels = np.column_stack([order, poses]), ["order", *labels]
+    firsts = [min(first, len(labels) - 2) for first in range(0, len(labels), 2)]
+    with drawing(3.6 if len(firsts) == 1 else 2.8) as figure:
+        panels = figure.subplots(1, len(firsts), squeeze=False)[0]
+        for axes, first in zip(panels, firsts, strict=True):
+            pair = poses[:, first : first + 2]
+            dots = axes.scatter(*pair[~missed].T, c=order[~missed], s=16)
+            axes.scatter(*pair[missed].T, marker="x", color="C3", s=20)
+            axes.set(xlabel=labels[first], ylabel=labels[first + 1])
+        figure.colorbar(dots, ax=panels, label="order")
+    notes = ["Crosses are poses where the tip could not be measured."] if missed.any() else []
+    return Section("Chosen poses", notes, figure=figure)
+
+
+def workspace_section(tips: Floats, errors: Floats, about: str) -> Section:
+    """`errors` (n,) in metres, drawn at `tips` (n, 2 or 3) in the sensor's frame."""
+    return Section("Error over the workspace", [about], figure=_error_map(tips, errors))
+
+
+def _error_map(tips: Floats, errors: Floats) -> Figure:
+    views = [(0, 1), (0, 2)][: tips.shape[1] - 1]
+    worst_last = np.argsort(errors)
+    with drawing(4.2 if len(views) == 1 else 3.4) as figure:
+        panels = figure.subplots(1, len(views), squeeze=False)[0]
+        for axes, (across, up) in zip(panels, views, strict=True):
+            place = tips[worst_last][:, [across, up]].T
+            dots = axes.scatter(*place, c=1000 * errors[worst_last], s=12, cmap="magma_r", vmin=0)
+            axes.set(xlabel=f"{AXES[across]} (m)", ylabel=f"{AXES[up]} (m)")
+            axes.set_aspect("equal", "datalim")
+        figure.colorbar(dots, ax=panels, label="error (mm)")
+    return figure

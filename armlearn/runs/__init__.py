@@ -1,1 +1,0 @@
-"""The loop, the run folder, tables in and out, the report and sweeps."""

@@ -1,0 +1,1 @@
+"""The run folder, its frames and its exports."""

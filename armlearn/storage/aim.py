@@ -1,0 +1,203 @@
+"""A run's tools and frames, worked out from its model and its lessons."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from armlearn.arrays import Floats, finite_array
+from armlearn.errors import InputError
+from armlearn.kinematics.transforms import shifted_by
+from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf
+from armlearn.models.chain import KinematicChain
+from armlearn.storage.lessons import Board, Lesson, Touches
+from armlearn.storage.table import frame_from_points
+from armlearn.storage.tool import Pivot, Sighting, find_pivot, last_joint_error, tip_from_link
+
+# A link's name, one of the two names below, or x, y and z in the tip link's frame.
+Tool = str | ArrayLike | None
+MARKER, TOUCHED = "marker", "touched"
+# No drawing or print is off in size by more than this.
+WRONG_SCALE = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """Transforms are (4, 4). "Tip" is the tip link's frame as fitted, with its zero nominal."""
+
+    model: Any
+    urdf: Urdf | None
+    tip: str | None
+    lessons: Sequence[Lesson]
+
+    @property
+    def chain(self) -> KinematicChain:
+        if not isinstance(self.model, KinematicChain):
+            raise InputError(
+                f"a {type(self.model).__name__} model knows only the measured point; to aim "
+                "another tool, fit the run's measurements with --model chain"
+            )
+        return self.model
+
+    @cached_property
+    def tool_lessons(self) -> list[Touches]:
+        return [each for each in self.lessons if isinstance(each, Touches) and each.kind == "tool"]
+
+    @cached_property
+    def table_lesson(self) -> Lesson | None:
+        return next((each for each in reversed(self.lessons) if each.kind != "tool"), None)
+
+    @property
+    def table_may_be_stale(self) -> bool:
+        """A later setup means that the sensor has moved, which is harmless, or else the base."""
+        lesson, model = self.table_lesson, self.model
+        return bool(
+            lesson and isinstance(model, KinematicChain) and lesson.setup < model.setups_[-1]
+        )
+
+    @cached_property
+    def settling_lesson(self) -> Touches | None:
+        """The latest touches with a point that the drawing shows."""
+        return next((each for each in reversed(self.tool_lessons) if each.point is not None), None)
+
+    @cached_property
+    def settled(self) -> tuple[Floats, float | None]:
+        """Tip from the real tip link, and the last joint's zero error if that is known."""
+        lesson = self.settling_lesson
+        if lesson is None:
+            return np.eye(4), None
+        pivot, arm = self.pivot(lesson), self.chain.geometry_
+        base_from_link = arm.base_from_tip.copy()
+        base_from_link[:3, 3] -= base_from_link[:3, :3] @ self.chain.tip_offset_
+        arm = replace(arm, base_from_tip=base_from_link)
+        return last_joint_error(arm, self.drawn(lesson.point)[:3, 3], pivot.offset, pivot.std)
+
+    def pivot(self, lesson: Touches) -> Pivot:
+        chain = self.chain
+        guess = chain.tip_offset_ if lesson.point is None else self.drawn(lesson.point)[:3, 3]
+        possible = chain.tool_frames(chain.geometry_.sample(64), "base")
+        sighting = None
+        if lesson.at is not None:
+            board = self._board_before(lesson)
+            frame = self._base_from_board(board)
+            sighting = Sighting(lesson.at @ frame[:3, :3].T + frame[:3, 3], self._camera(board))
+        return find_pivot(chain.tool_frames(lesson.poses, "base"), possible, guess, sighting)
+
+    def drawn(self, tool: Tool) -> Floats:
+        """The tip link from a link or an offset, by the drawing."""
+        if self.urdf is None:
+            raise InputError(
+                f"the run has no URDF, so the tool cannot be {tool!r}; give '{MARKER}' or, after "
+                f"`armlearn teach RUN tool`, '{TOUCHED}'"
+            )
+        if isinstance(tool, str):
+            return tip_from_link(self.urdf, self.urdf.resolve_tip(self.tip), tool)
+        offset = finite_array(tool, "tool")  # type: ignore[arg-type]
+        if offset.shape != (3,):
+            raise InputError(f"tool has shape {offset.shape}; give a name, or x, y and z in metres")
+        return shifted_by(offset)
+
+    def tip_from_tool(self, tool: Tool) -> Floats:
+        frame, marker = self.settled[0].copy(), self.chain.tip_offset_
+        name = MARKER if tool is None else tool if isinstance(tool, str) else ""
+        links = self.urdf.links if self.urdf and tool is not None else ()
+        if name in links or name not in (MARKER, CALIBRATED_TIP, TOUCHED):
+            return frame @ self.drawn(tool)
+        frame[:3, 3] = self._touched if name == TOUCHED else marker
+        return frame
+
+    @cached_property
+    def table_from_base(self) -> Floats:
+        """It is rigid, and `scale` comes after it. Without a chain, the base is the sensor."""
+        lesson, chained = self.table_lesson, isinstance(self.model, KinematicChain)
+        if lesson is None:
+            raise InputError(
+                "the run has no table frame yet; set one with `armlearn teach RUN table` (three "
+                "touched points) or `armlearn teach RUN board` (the printed board)"
+            )
+        if isinstance(lesson, Board) and chained:
+            frame, camera = self._base_from_board(lesson), self._camera(lesson)
+            frame[:3, 3] = camera + (frame[:3, 3] - camera) / self.scale
+            if self._board_touches and self._board_before(self._board_touches) is lesson:
+                frame[:3, 3] += self.pivot(self._board_touches).shift
+        elif isinstance(lesson, Board):
+            frame = np.array(lesson.camera_from_board)
+        elif chained:
+            point = self.tip_from_tool(lesson.point)[:, 3]
+            frame = frame_from_points(self.chain.tool_frames(lesson.poses, "base")[:, :3] @ point)
+        else:
+            frame = frame_from_points(self.model.predict(lesson.poses))
+        return np.asarray(np.linalg.inv(frame), np.float64)
+
+    @cached_property
+    def scale(self) -> float:
+        """True metres per metre of the model.
+
+        A camera cannot tell a large arm from a small marker, so the model has the URDF's size. The
+        board is true to size, and spots on it that the tool has touched are seen both ways. So,
+        less exactly, is the camera's height above it.
+        """
+        lesson = self.table_lesson
+        if not isinstance(self.model, KinematicChain):
+            return 1.0
+        if self._board_touches is not None:
+            return 1 / self.pivot(self._board_touches).stretch
+        if isinstance(lesson, Board) and lesson.height is not None and self.urdf is not None:
+            return 1 / self._stretch_to_height(lesson, lesson.height)
+        return 1.0
+
+    def _stretch_to_height(self, board: Board, height: float) -> float:
+        """How many times as far from the camera as it looks the board is, if it lies at `height`.
+
+        A joint that is misplaced by e puts the model's base e too high or, as it may as well
+        lengthen a link of half the reach, its size out by 2 e / reach. The two are weighed by that.
+        """
+        seen = self._base_from_board(board)[2, 3]
+        drop, link = self._camera(board)[2] - seen, self.chain.geometry_.reach / 2
+        if abs(seen - height) > WRONG_SCALE * np.hypot(drop, link):
+            raise InputError(
+                f"the camera sees the board at a height of {1000 * seen:.0f} mm in the URDF's root "
+                f"frame, not {1000 * height:g}; correct board_height_mm and board_square_mm, and "
+                "run `armlearn teach RUN board`"
+            )
+        return float(1 + (seen - height) * drop / (drop**2 + link**2))
+
+    @cached_property
+    def _board_touches(self) -> Touches | None:
+        return next((each for each in reversed(self.tool_lessons) if each.at is not None), None)
+
+    @cached_property
+    def _touched(self) -> Floats:
+        if not self.tool_lessons:
+            raise InputError("no tool was touched yet; do so with `armlearn teach RUN tool`")
+        return self.pivot(self.tool_lessons[-1]).offset
+
+    def _board_before(self, lesson: Touches) -> Board:
+        earlier = self.lessons[: self.lessons.index(lesson)]
+        boards = [each for each in earlier if isinstance(each, Board)]
+        if not boards:
+            raise InputError(
+                "spots on the board need the board to have been seen; run "
+                "`armlearn teach RUN board` first, or leave out --at"
+            )
+        return boards[-1]
+
+    def _camera(self, board: Board) -> Floats:
+        """Where it stood, (3,) in the base frame."""
+        return np.asarray(np.linalg.inv(self.chain.sensor_frames_[board.setup])[:3, 3])
+
+    def _base_from_board(self, board: Board) -> Floats:
+        stretch, frames = self.chain.sensor_stretch_, self.chain.sensor_frames_
+        if board.setup not in frames:
+            raise InputError(
+                f"the board was seen in setup {board.setup}, which has no measurements; look at it "
+                "again with `armlearn teach RUN board`"
+            )
+        # The board shares the readings' error of focal length, but not that of the marker's print
+        # size, which is all of their lateral scale.
+        frame = np.array(board.camera_from_board)
+        frame[:3, 3] = np.linalg.solve(stretch, stretch[0, 0] * frame[:3, 3])
+        return np.asarray(np.linalg.inv(frames[board.setup]) @ frame)

@@ -1,0 +1,107 @@
+"""Changes to `calibrated.urdf`: the tool that was touched, and LeRobot's joint angles."""
+
+from xml.dom.minidom import Element
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from armlearn.arrays import Floats
+from armlearn.kinematics import document
+from armlearn.kinematics.transforms import roll_pitch_yaw, turned_about
+from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf
+from armlearn.storage.aim import TOUCHED, Aim
+from armlearn.storage.motors import Motors
+
+CALIBRATED_TOOL = "calibrated_tool"
+
+
+def with_tool(calibrated: bytes, aim: Aim, poses: Floats) -> bytes:
+    """With the touched point as `calibrated_tool`, and the last link where the touches put it.
+
+    Both are matched at `poses`. The measured point stays where it is, and doing this twice
+    changes nothing.
+    """
+    urdf = Urdf.parse(calibrated)
+    page, robot = document.parse(calibrated)
+    joints = _named(robot, "joint")
+    marker = urdf.parent_joints[CALIBRATED_TIP]
+    # What the full model has, seen from the link that carries the marker in the URDF.
+    seen = np.linalg.inv(urdf.geometry(marker.parent).tip_frames(poses))
+    seen = (seen @ aim.chain.tool_frames(poses, "base")).mean(axis=0)
+    moved = np.eye(4)
+    if aim.settling_lesson is not None:
+        last = [joint for joint in urdf.joints_to(marker.parent) if joint.moves][-1]
+        link = np.linalg.inv(urdf.base_from_links[last.child]) @ urdf.base_from_links[marker.parent]
+        drawn = aim.drawn(aim.settling_lesson.point)[:, 3]
+        found = link @ seen @ aim.settled[0] @ drawn
+        turn = link @ seen @ aim.settled[0] @ np.linalg.inv(link)
+        angle = Rotation.from_matrix(turn[:3, :3]).as_rotvec() @ last.axis
+        screw = turned_about(last.axis, 0.0 if aim.settled[1] is None else angle)
+        screw[:3, 3] = last.axis * (last.axis @ (found - link @ drawn)[:3])
+        _place(joints[last.name], last.origin @ screw)
+        moved = np.linalg.inv(link) @ np.linalg.inv(screw) @ link
+        _place(joints[marker.name], moved @ marker.origin)
+    if CALIBRATED_TOOL not in urdf.links:
+        _copy(_named(robot, "link")[CALIBRATED_TIP], CALIBRATED_TOOL, robot)
+        joint = _copy(joints[marker.name], f"{CALIBRATED_TOOL}_joint", robot)
+        document.children(joint, "child")[0].setAttribute("link", CALIBRATED_TOOL)
+    else:
+        joint = joints[urdf.parent_joints[CALIBRATED_TOOL].name]
+    tool = moved @ seen @ aim.tip_from_tool(TOUCHED)
+    tool[:3, :3] = Rotation.from_matrix(tool[:3, :3]).as_matrix()
+    _place(joint, tool)
+    return document.serialise(page)
+
+
+def for_lerobot(calibrated: bytes, names: list[str], motors: Motors, usual: Floats) -> bytes:
+    """With the rig's signs and offsets built in, so that the joints take LeRobot's angles.
+
+    LeRobot counts 4095 ticks to a turn, and the servo 4096. No URDF can hold that ratio, so each
+    zero is made exact at the `usual` pose; 90° away from it, a joint is off by 0.022°.
+    """
+    urdf = Urdf.parse(calibrated)
+    page, robot = document.parse(calibrated)
+    elements = _named(robot, "joint")
+    signs = dict(zip(names, np.sign(motors.sizes).tolist(), strict=True))
+    zeros = usual - np.sign(motors.sizes) * np.radians(motors.from_si(usual))
+    offsets = dict(zip(names, zeros.tolist(), strict=True))
+    for name, joint in urdf.joints.items():
+        element = elements[name]
+        if name in signs:
+            sign, offset = signs[name], offsets[name]
+            _place(element, joint.origin @ turned_about(joint.axis, offset))
+            _set(element, "axis", xyz=sign * joint.axis)
+            if joint.kind == "revolute":
+                low, high = sorted(sign * (end - offset) for end in (joint.low, joint.high))
+                _set(element, "limit", lower=low, upper=high)
+        elif (mimic := joint.mimic) and mimic.joint in signs:
+            shift = mimic.offset + mimic.multiplier * offsets[mimic.joint]
+            _set(element, "mimic", multiplier=mimic.multiplier * signs[mimic.joint], offset=shift)
+    return document.serialise(page)
+
+
+def _named(robot: Element, tag: str) -> dict[str, Element]:
+    return {element.getAttribute("name"): element for element in document.children(robot, tag)}
+
+
+def _copy(element: Element, name: str, robot: Element) -> Element:
+    twin = element.cloneNode(True)
+    assert isinstance(twin, Element) and robot.ownerDocument is not None
+    twin.setAttribute("name", name)
+    robot.appendChild(robot.ownerDocument.createTextNode("  "))
+    robot.appendChild(twin)
+    robot.appendChild(robot.ownerDocument.createTextNode("\n"))
+    return twin
+
+
+def _place(joint: Element, origin: Floats) -> None:
+    _set(joint, "origin", xyz=origin[:3, 3], rpy=np.array(roll_pitch_yaw(origin)))
+
+
+def _set(joint: Element, tag: str, **values: Floats | float) -> None:
+    assert joint.ownerDocument is not None
+    element = document.child(joint, tag) or joint.appendChild(
+        joint.ownerDocument.createElement(tag)
+    )
+    for name, numbers in values.items():
+        element.setAttribute(name, " ".join(map(str, np.round(np.ravel(numbers), 12) + 0.0)))

@@ -1,0 +1,214 @@
+"""An emulated LeRobot arm with a reversed joint, an offset and a mesh, and no camera."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import armlearn
+from armlearn.cli import app
+from armlearn.errors import RunFolderError, UnsafeMoveError
+from armlearn.kinematics.urdf import Urdf
+from armlearn.live.moving import Mover
+from armlearn.live.reopening import reopened
+from armlearn.live.routes import travel
+from armlearn.live.scoring import free_poses
+from armlearn.storage.folder import RunFolder
+from experiments.landing import EXAMPLES, true_tool
+from tests.api.bench import write
+
+TICK = 2 * np.pi / 4096
+TRIANGLE = """facet normal 0 0 1
+outer loop
+vertex 0 0 0
+vertex .01 0 0
+vertex 0 .01 0
+endloop
+endfacet"""
+IN_PLACO = """
+import json, sys, placo
+robot, tips = placo.RobotWrapper(sys.argv[1]), []
+for pose in json.loads(sys.argv[2]):
+    for name, angle in pose.items():
+        robot.set_joint(name, angle)
+    robot.update_kinematics()
+    tips.append(robot.get_T_world_frame("calibrated_tip")[:3, 3].tolist())
+print(json.dumps(tips))
+"""
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lerobot")
+    (folder / "arm" / "meshes").mkdir(parents=True)
+    (folder / "arm" / "meshes" / "base.stl").write_text(f"solid a\n{TRIANGLE}\nendsolid a\n")
+    mesh = (
+        '<link name="base"><visual><geometry><mesh filename="meshes/base.stl"/></geometry></visual>'
+    )
+    drawing = (Path(armlearn.__file__).parent / "sim" / "robots" / "desktop.urdf").read_text()
+    (folder / "arm" / "arm.urdf").write_text(drawing.replace('<link name="base">', mesh))
+    shutil.copy(EXAMPLES / "rigs" / "my_arm.json", folder)
+    rig = (EXAMPLES / "rigs" / "lerobot.toml").read_text().partition("[sensor]")[0]
+    rig = rig.replace("../../armlearn/sim/robots/desktop.urdf", "arm/arm.urdf")
+    rig = rig.replace("elbow_flex = {", "elbow_flex = { sign = -1, offset_deg = -12,")
+    rig = rig.replace("wrist_flex = {", "wrist_flex = { offset_deg = 20,")
+    (folder / "rig.toml").write_text(rig + '[sensor]\nkind = "prompt"\nemulated_noise_mm = 0.1\n')
+    arguments = (
+        "learn",
+        folder / "rig.toml",
+        "--emulate",
+        "--budget",
+        35,
+        "--out",
+        folder / "runs/a",
+    )
+    app(list(map(str, arguments)), standalone_mode=False)
+    return folder
+
+
+@pytest.fixture
+def run(home):
+    return home / "runs" / "a"
+
+
+@pytest.fixture
+def rig(run):
+    with reopened(RunFolder(run)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def poses(rig):
+    return 0.9 * free_poses(rig, 8, np.random.default_rng(5))
+
+
+def lerobot_degrees(home, rig, poses):
+    """From the ticks, as LeRobot works them out."""
+    saved = json.loads((home / "my_arm.json").read_text())
+    middles = [(saved[n]["range_min"] + saved[n]["range_max"]) / 2 for n in rig.driver.joint_names]
+    return (rig.driver.joints.to_motor(poses) - middles) * 360 / 4095
+
+
+def test_lerobots_degrees_go_in_and_out(home, run, rig, poses, command, tmp_path):
+    model, degrees = armlearn.load(run), lerobot_degrees(home, rig, poses)
+    assert_allclose(model.to_motors(poses), degrees, atol=1e-9)
+    table = tmp_path / "poses.csv"
+    np.savetxt(table, degrees, delimiter=",", header=",".join(rig.driver.joint_names), comments="")
+    tips = command("predict", run, table, "--angle-unit", "lerobot", "--json").json()["tips"]
+    assert_allclose(tips, model.predict(poses), atol=1e-9)
+    solved = command("solve", run, write(table, None, tips), "--angle-unit", "lerobot").out
+    angles = np.loadtxt(solved.splitlines(), delimiter=",", skiprows=1)[:, :5]
+    assert_allclose(model.predict(model.from_motors(angles)), tips, atol=2e-6)
+
+
+def test_the_exported_urdf_takes_lerobots_angles(home, run, rig, poses):
+    ours, theirs = (Urdf.read(run / f).geometry() for f in ("calibrated.urdf", "lerobot.urdf"))
+    angles = np.radians(lerobot_degrees(home, rig, poses))
+    assert_allclose(theirs.tips(angles), ours.tips(poses), atol=2e-4)
+    ends = np.radians(lerobot_degrees(home, rig, np.array([ours.low, ours.high])))
+    assert_allclose([theirs.low, theirs.high], np.sort(ends, axis=0), atol=1e-3)
+
+
+def test_placo_finds_the_meshes_and_agrees(home, run, rig, poses):
+    python = os.environ.get("ARMLEARN_PLACO_PYTHON") or (find_spec("placo") and sys.executable)
+    if not python:
+        pytest.skip("placo is not installed, and ARMLEARN_PLACO_PYTHON names no Python that has it")
+    angles = np.radians(lerobot_degrees(home, rig, poses)).tolist()
+    named = json.dumps([dict(zip(rig.driver.joint_names, row, strict=True)) for row in angles])
+    arguments = [python, "-c", IN_PLACO, run / "lerobot.urdf", named]
+    done = subprocess.run(arguments, capture_output=True, text=True, cwd=home.parent, check=False)
+    assert done.returncode == 0, done.stderr
+    tips = json.loads(done.stdout.splitlines()[-1])
+    assert_allclose(tips, Urdf.read(run / "calibrated.urdf").geometry().tips(poses), atol=2e-4)
+
+
+def test_commands_make_loaded_servos_read_the_pose(run, rig, poses):
+    model, plain, corrected = armlearn.load(run), [], []
+    for pose in poses:
+        plain.append(travel(rig.env, pose) - pose)
+    for pose in poses:
+        goal = model.commands(pose, np.sign(pose - rig.env.pose))[0]
+        corrected.append(travel(rig.env, goal) - pose)
+    assert np.abs(plain).max() > 8 * TICK
+    assert np.sqrt(np.mean(np.square(corrected))) < 0.8 * TICK
+
+
+def test_a_move_arrives_and_a_blocked_one_moves_nothing(run, rig, poses):
+    model = armlearn.load(run)
+    mover, how = Mover(model, rig, frame="base", tool="tool"), {"frame": "base", "tool": "tool"}
+    start, targets = rig.env.arm.read(), model.predict(poses[:3], **how)
+    with pytest.raises(UnsafeMoveError, match=r"number 2.*table"):
+        mover.move([targets[0], [0.25, 0.0, -0.01]])
+    assert_allclose(rig.env.arm.read(), start, atol=2 * TICK)
+    assert max(arrival.miss for arrival in mover.move(targets)) < 1e-3
+    assert rig.driver.speed < rig.driver.joints.top_speed / 2
+    # The fitted base frame is a few millimetres from the simulator's, unlike the sensor's.
+    in_sensor = model.predict(rig.env.pose[None], tool="tool")[0]
+    truth = rig.env.sensor.sensor_from_base[:3] @ np.append(true_tool(rig), 1.0)
+    assert_allclose(in_sensor, truth, atol=3e-3)
+
+
+def test_the_table_is_taught_by_hand_and_outlasts_a_resumed_run(home, run, command, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run")
+    assert command("teach", copy, "tool").status == 0
+    before = command("teach", copy, "table", "--json").json()
+    resumed = command("learn", home / "rig.toml", "--emulate", "--budget", 42, "--out", copy)
+    assert resumed.status == 0, resumed.err
+    after = json.loads((copy / "frames.json").read_text())
+    assert after != before
+    assert_allclose(after["table_from_sensor"], before["table_from_sensor"], atol=0.015)
+    corners = json.loads((copy / "taught.json").read_text())[-1]["poses"]
+    touched = armlearn.load(copy).predict(corners, frame="table", tool="touched")
+    assert_allclose([*touched[0], *touched[1, 1:], touched[2, 2]], 0, atol=1e-9)
+    assert "calibrated_tool" in Urdf.read(copy / "lerobot.urdf").links
+    assert command("teach", copy, "tool", copy / "touches" / "001.csv").status == 0
+
+
+def test_a_changed_calibration_file_is_noticed_at_every_use(home, run, poses, command, tmp_path):
+    path, table = home / "my_arm.json", write(tmp_path / "t.csv", poses, np.zeros((8, 3)))
+    original = path.read_text()
+    try:
+        path.write_text(json.dumps(json.loads(original)))
+        armlearn.load(run)
+        path.write_text(original.replace("760", "800"))
+        with pytest.raises(RunFolderError, match="has changed since"):
+            armlearn.load(run)
+        uses = [[name, run, table] for name in ("predict", "solve", "move", "verify")]
+        for use in [*uses, ["verify", run], ["teach", run, "tool"], ["teach", run, "board"]]:
+            done = command(*use)
+            assert done.status == 1 and "has changed since" in done.err, use
+        path.unlink()
+        with pytest.warns(UserWarning, match="is gone"):
+            armlearn.load(run)
+    finally:
+        path.write_text(original)
+
+
+def test_a_real_arm_moves_only_when_named_and_agreed_to(home, run, rig, poses, command, tmp_path):
+    """The emulator's terminal stands in for the real port."""
+    copy = shutil.copytree(run, tmp_path / "run")
+    record = json.loads((copy / "run.json").read_text()) | {"simulator": None}
+    record["settings"]["rig"]["rig"], record["settings"]["emulated"] = "a real arm", False
+    (copy / "run.json").write_text(json.dumps(record))
+    targets = write(tmp_path / "t.csv", None, armlearn.load(copy).predict(poses[:1]))
+    assert command("verify", copy, "--tolerance", 5).status == 3
+    assert "--rig" in command("move", copy, targets).err
+
+    start = rig.driver.simulated.read()
+    rig.driver.port.close()
+    with rig.driver.emulator.serving() as port:
+        assert "/dev/ttyACM0" in (home / "rig.toml").read_text()
+        real = home / "real.toml"
+        real.write_text((home / "rig.toml").read_text().replace("/dev/ttyACM0", port))
+        for use in (["verify", copy], ["move", copy, targets], ["teach", copy, "tool"]):
+            assert "--yes agrees" in command(*use, "--rig", real).err
+        real.write_text(real.read_text().replace("offset_deg = 20", "offset_deg = 10"))
+        assert "offset_deg 20.0" in command("move", copy, targets, "--rig", real, "--yes").err
+    assert_allclose(rig.driver.simulated.read(), start)
