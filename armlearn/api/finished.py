@@ -12,8 +12,8 @@ from scipy.spatial import KDTree
 from armlearn.api.demands import Demands
 from armlearn.api.loading import load
 from armlearn.arrays import Floats, Ints
+from armlearn.data.dataset import Dataset
 from armlearn.data.tables.layout import KnownArm, Layout
-from armlearn.data.tables.measurements import Measurements
 from armlearn.data.tables.output import Columns, Output
 from armlearn.data.tables.poses import read_poses
 from armlearn.data.tables.positions import Positions, read_targets
@@ -71,7 +71,7 @@ class FinishedRun:
         return self.urdf.geometry(self.record.tip) if self.urdf else None
 
     @cached_property
-    def measurements(self) -> Measurements:
+    def measurements(self) -> Dataset:
         return journal_measurements(self.folder)
 
     @cached_property
@@ -202,7 +202,7 @@ class FinishedRun:
             )
 
 
-def journal_measurements(folder: RunFolder) -> Measurements:
+def journal_measurements(folder: RunFolder) -> Dataset:
     """A run's positions or, for ball in socket, its seated postures."""
     record = folder.record()
     journal = folder.journal(record)
@@ -212,8 +212,8 @@ def journal_measurements(folder: RunFolder) -> Measurements:
         joints, approach = np.array([(visit.read, visit.approach) for visit in seated]).swapaxes(
             0, 1
         )
-        return Measurements(joints, tips, np.arange(len(seated)) + 2, approach, setup, socket)
-    measurements = Measurements(**vars(journal.measured()))
+        return Dataset(joints, tips, np.arange(len(seated)) + 2, approach, setup, socket)
+    measurements = Dataset(**vars(journal.measured()))
     if len(measurements) == 0:
         raise InputError(f"{folder.path} has no measured positions yet")
     return measurements

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from armlearn.arrays import Floats, finite_rows, require_joint_order
 from armlearn.data.tables.poses import approach_in_order
 from armlearn.errors import InputError
-from armlearn.kinematics.solution import Solution, per_target
+from armlearn.kinematics.inverse.solution import Solution, per_target
 from armlearn.models.base import Regressor
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.inputs import Frame, approach_rows

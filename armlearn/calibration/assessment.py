@@ -17,7 +17,7 @@ from armlearn.calibration.validation import (
     score,
     set_aside,
 )
-from armlearn.data.tables.measurements import Measurements
+from armlearn.data.dataset import Dataset
 from armlearn.kinematics.geometry import Geometry
 from armlearn.models.chain import KinematicChain
 
@@ -33,11 +33,11 @@ CONFIDENCE = 0.95
 class Assessment:
     model: Any  # the one to keep: on `no gain`, a chain is the nominal one
     corrected: Any  # the one that was asked for, whatever the verdict
-    measurements: Measurements
+    measurements: Dataset
     verdict: Verdict
     outliers: Ints  # rows of `measurements`
     basis: Basis
-    scored: Measurements  # the table whose rows the errors refer to
+    scored: Dataset  # the table whose rows the errors refer to
     errors: Errors | None  # of `model`; None with too few poses to hold any out
     corrected_errors: Errors | None
     nominal_errors: Errors | None
@@ -60,9 +60,9 @@ class Assessment:
 
 def assess(
     model: Any,
-    measurements: Measurements,
+    measurements: Dataset,
     nominal: Geometry | None = None,
-    test: Measurements | None = None,
+    test: Dataset | None = None,
     truth: bool = False,
 ) -> Assessment:
     """Fit a copy of `model`, and score it on `test`, or else by cross-validation.
@@ -76,7 +76,7 @@ def assess(
         models += [fitted(KinematicChain(nominal, correct="nothing", camera=camera), measurements)]
     folds = held_out_folds(measurements)
 
-    def errors_of(candidate: Any, table: Measurements | None) -> Errors | None:
+    def errors_of(candidate: Any, table: Dataset | None) -> Errors | None:
         if table is None:
             return cross_validate(candidate, measurements, folds)
         return score(candidate, measurements, table, np.arange(len(table)), noisy=not truth)

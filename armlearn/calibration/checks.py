@@ -12,7 +12,7 @@ from armlearn.calibration import validation
 from armlearn.calibration.assessment import Assessment
 from armlearn.calibration.misreadings import evenly
 from armlearn.calibration.validation import FOLDS, rms
-from armlearn.data.tables.measurements import Measurements
+from armlearn.data.dataset import Dataset
 from armlearn.data.tables.table import list_lines
 from armlearn.errors import InputError
 from armlearn.kinematics.geometry import Geometry
@@ -31,7 +31,7 @@ ROWS_COMPARED = 200
 STEP = 0.3
 
 
-def require_enough(measurements: Measurements, model: Any) -> None:
+def require_enough(measurements: Dataset, model: Any) -> None:
     joints, outputs = measurements.joints.shape[1], measurements.tips.shape[1]
     needed, why = FEWEST_POSES, "to fit a model and test it"
     if isinstance(model, KinematicChain) and model.geometry is None:
@@ -47,12 +47,12 @@ def require_enough(measurements: Measurements, model: Any) -> None:
         )
 
 
-def still_joints(measurements: Measurements, names: Sequence[str]) -> list[str]:
+def still_joints(measurements: Dataset, names: Sequence[str]) -> list[str]:
     travels = np.ptp(measurements.joints, axis=0)
     return [name for name, travel in zip(names, travels, strict=True) if travel < STILL]
 
 
-def require_movement(measurements: Measurements, names: Sequence[str], hold: bool) -> None:
+def require_movement(measurements: Dataset, names: Sequence[str], hold: bool) -> None:
     if (still := still_joints(measurements, names)) and not hold:
         raise InputError(
             f"{' and '.join(still)} never moved, so nothing can be learned of any other position. "
@@ -65,7 +65,7 @@ def require_movement(measurements: Measurements, names: Sequence[str], hold: boo
         )
 
 
-def require_all_axes(measurements: Measurements, geometry: Geometry) -> None:
+def require_all_axes(measurements: Dataset, geometry: Geometry) -> None:
     """Only an arm whose joints all turn about parallel axes can do without z."""
     axes = geometry.axes[~geometry.prismatic]
     if measurements.tips.shape[1] == 2 and np.abs(np.cross(axes, axes[:1])).max(initial=0) > 1e-3:
@@ -75,7 +75,7 @@ def require_all_axes(measurements: Measurements, geometry: Geometry) -> None:
         )
 
 
-def outside_limits(measurements: Measurements, geometry: Geometry) -> str | None:
+def outside_limits(measurements: Dataset, geometry: Geometry) -> str | None:
     joints = measurements.joints
     outside = np.maximum(geometry.low - joints, joints - geometry.high) > 1e-6
     if not outside.any():
@@ -122,7 +122,7 @@ def require_fit(assessment: Assessment, size: float) -> None:
         )
 
 
-def _require_one_frame(model: KinematicChain, measurements: Measurements, error: float) -> None:
+def _require_one_frame(model: KinematicChain, measurements: Dataset, error: float) -> None:
     """Look for a step in the residuals, and see whether a second sensor frame explains it."""
     rows = np.delete(np.arange(len(measurements)), model.outliers_)
     residuals = model.residuals_[rows] - model.residuals_[rows].mean(axis=0)
@@ -144,7 +144,7 @@ def _require_one_frame(model: KinematicChain, measurements: Measurements, error:
         )
 
 
-def _require_serial(measurements: Measurements, error: float, size: float, missed: str) -> None:
+def _require_serial(measurements: Dataset, error: float, size: float, missed: str) -> None:
     few = evenly(measurements, ROWS_COMPARED)
     process = validation.fitted(new_model("gp"), few)
     rival = validation.cross_validated_error(process, few) or np.inf
@@ -175,7 +175,7 @@ def require_shared_frame(assessment: Assessment) -> None:
         )
 
 
-def require_spacing(measurements: Measurements, geometry: Geometry, spacing: float) -> None:
+def require_spacing(measurements: Dataset, geometry: Geometry, spacing: float) -> None:
     """The spacing sets the arm's size, so a wrong one would stretch the whole model."""
     assert measurements.setup is not None and measurements.socket is not None
     tips = validation.fitted(KinematicChain(geometry, correct="nothing"), measurements).predict(

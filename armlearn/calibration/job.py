@@ -14,9 +14,10 @@ from armlearn.calibration.assessment import Assessment, assess
 from armlearn.calibration.mismatch import contradiction
 from armlearn.calibration.outputs import write_results
 from armlearn.calibration.overlap import fitted_rows
+from armlearn.data.dataset import Dataset
 from armlearn.data.tables.joint_map import JointMap
 from armlearn.data.tables.layout import KnownArm, Layout
-from armlearn.data.tables.measurements import Measurements, Reading, read_measurements
+from armlearn.data.tables.measurements import Reading, read_measurements
 from armlearn.data.tables.sockets import read_sockets
 from armlearn.data.tables.table import list_lines
 from armlearn.errors import InputError
@@ -91,7 +92,7 @@ class FitJob:
 
     def _read_test(
         self, reading: Reading, arm: KnownArm | None, note: Callable[..., None]
-    ) -> Measurements | None:
+    ) -> Dataset | None:
         if self.test is None:
             return None
         measured = reading.measurements
@@ -117,7 +118,7 @@ class FitJob:
         return test[~copies]
 
     def _assess(
-        self, reading: Reading, geometry: Geometry | None, test: Measurements | None
+        self, reading: Reading, geometry: Geometry | None, test: Dataset | None
     ) -> Assessment:
         measurements = reading.measurements
         model = new_model(self.model, self.urdf, self.tip)

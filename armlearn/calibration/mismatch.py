@@ -4,8 +4,8 @@ import numpy as np
 
 from armlearn.calibration.misreadings import FITS, PENALTY, Misreading, Suspect, evenly
 from armlearn.calibration.validation import cross_validated_error, fitted
+from armlearn.data.dataset import Dataset
 from armlearn.data.tables.joint_map import JointMap
-from armlearn.data.tables.measurements import Measurements
 from armlearn.kinematics.geometry import Geometry
 from armlearn.kinematics.placement import Placement
 from armlearn.models.chain import KinematicChain
@@ -23,7 +23,7 @@ ROWS_CONFIRMING = 100
 
 def contradiction(
     geometry: Geometry,
-    measurements: Measurements,
+    measurements: Dataset,
     joint_map: JointMap | None = None,
     angle_unit: str = "rad",
     length_unit: str = "m",
@@ -54,7 +54,7 @@ def contradiction(
     )
 
 
-def _out_of_step(geometry: Geometry, measurements: Measurements) -> str | None:
+def _out_of_step(geometry: Geometry, measurements: Dataset) -> str | None:
     """Say so if, from some line on, each position belongs to the joints of another row."""
     rows = evenly(measurements, len(measurements))
     frames, tips, count = geometry.tip_frames(rows.joints), rows.tips, len(rows)

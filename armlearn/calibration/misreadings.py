@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from armlearn.arrays import Floats
+from armlearn.data.dataset import Dataset
 from armlearn.data.tables.joint_map import JointMap
-from armlearn.data.tables.measurements import Measurements
 from armlearn.kinematics.geometry import Geometry
 from armlearn.kinematics.placement import Placement
 from armlearn.units import UNITS
@@ -56,7 +56,7 @@ class Suspect:
     """A table's values in its own units, to be read in other ways."""
 
     geometry: Geometry
-    measurements: Measurements
+    measurements: Dataset
     joint_map: JointMap  # the one that the user gave
     angle_unit: str
     length_unit: str
@@ -67,7 +67,7 @@ class Suspect:
         rules = tuple(f"J{joint + 1}" for joint in range(len(self.geometry.names)))
         return Misreading(rules, self.angle_unit, self.length_unit)
 
-    def corrected(self, misreading: Misreading) -> Measurements:
+    def corrected(self, misreading: Misreading) -> Dataset:
         shown = self.joint_map.shown(self.measurements.joints)
         angles = UNITS[misreading.angle_unit].to_si(UNITS[self.angle_unit].from_si(shown))
         shown = np.where(self.geometry.sliding, shown, angles)
@@ -154,7 +154,7 @@ def _coupled(rule: str, other: str) -> tuple[str, str]:
     return other + (rule if rule.startswith("-") else f"+{rule}"), f"{rule}-{other}"
 
 
-def evenly(measurements: Measurements, most: int) -> Measurements:
+def evenly(measurements: Dataset, most: int) -> Dataset:
     """At most `most` rows, spread over the largest setup."""
     if (setup := measurements.setup) is not None:
         labels, counts = np.unique(setup, return_counts=True)
@@ -163,7 +163,7 @@ def evenly(measurements: Measurements, most: int) -> Measurements:
     return measurements[np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)]
 
 
-def _typical_misses(geometry: Geometry, readings: Sequence[Measurements]) -> Floats:
+def _typical_misses(geometry: Geometry, readings: Sequence[Dataset]) -> Floats:
     frames = np.array([geometry.tip_frames(reading.joints) for reading in readings])
     tips = np.array([reading.tips for reading in readings])
     return np.asarray(np.quantile(Placement.fit(frames, tips).misses(frames, tips), 0.6, axis=1))

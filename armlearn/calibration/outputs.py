@@ -7,8 +7,7 @@ from typing import Any
 from armlearn.api.loading import aimed
 from armlearn.calibration.assessment import Assessment
 from armlearn.files import writing
-from armlearn.kinematics import export
-from armlearn.kinematics.urdf import Urdf
+from armlearn.kinematics.urdf import Urdf, export
 from armlearn.models import name_of
 from armlearn.models.chain import KinematicChain
 from armlearn.report.accuracy import accuracy_sections, millimetres

@@ -4,13 +4,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from armlearn.arrays import Bools, Floats
-from armlearn.data.tables.measurements import Measurements
+from armlearn.data.dataset import Dataset
 
 # In m and rad: a table saved again with fewer digits still holds the same rows.
 SAME_TIP, SAME_ANGLE = 6e-6, 1e-3
 
 
-def fitted_rows(rows: Measurements, fitted: Measurements) -> tuple[Bools, Bools]:
+def fitted_rows(rows: Dataset, fitted: Dataset) -> tuple[Bools, Bools]:
     """Which `rows` are copies of `fitted` ones, and which only return to a fitted pose."""
     tip_rounding = max(SAME_TIP, _rounding(rows.tips), _rounding(fitted.tips))
 

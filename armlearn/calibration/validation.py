@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from sklearn.base import clone
 
 from armlearn.arrays import Bools, Floats, Ints
-from armlearn.data.tables.measurements import Measurements
+from armlearn.data.dataset import Dataset
 from armlearn.models import estimators
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.sanity import FEWEST_POSES
@@ -64,7 +64,7 @@ def pose_groups(joints: Floats) -> Ints:
     return np.unique(leaders, return_inverse=True)[1][places]
 
 
-def held_out_folds(measurements: Measurements) -> list[Bools]:
+def held_out_folds(measurements: Dataset) -> list[Bools]:
     """Shuffled folds that keep repeats together and spread each setup; none for too few poses."""
     groups = pose_groups(measurements.joints)
     count = groups.max() + 1
@@ -79,7 +79,7 @@ def held_out_folds(measurements: Measurements) -> list[Bools]:
     return [folds == fold for fold in range(needed)]
 
 
-def fitted(model: Any, measurements: Measurements) -> Any:
+def fitted(model: Any, measurements: Dataset) -> Any:
     """A copy of `model`, fitted from scratch."""
     joints, tips = measurements.joints, measurements.tips
     if isinstance(model, KinematicChain):
@@ -93,7 +93,7 @@ def set_aside(model: Any) -> Ints:
     return model.outliers_ if isinstance(model, KinematicChain) else np.zeros(0, np.int64)
 
 
-def cross_validate(model: Any, measurements: Measurements, folds: list[Bools]) -> Errors | None:
+def cross_validate(model: Any, measurements: Dataset, folds: list[Bools]) -> Errors | None:
     """The errors of copies of `model`, each fitted without one fold."""
     parts = []
     for held in folds:
@@ -109,15 +109,13 @@ def cross_validate(model: Any, measurements: Measurements, folds: list[Bools]) -
     return Errors.joined(parts) if parts else None
 
 
-def cross_validated_error(model: Any, measurements: Measurements) -> float | None:
+def cross_validated_error(model: Any, measurements: Dataset) -> float | None:
     """RMS in m, without the rows that the fitted `model` set aside; None for too few poses."""
     errors = cross_validate(model, measurements, held_out_folds(measurements))
     return rms(errors.without(set_aside(model)).misses) if errors else None
 
 
-def score(
-    model: Any, training: Measurements, test: Measurements, rows: Ints, noisy: bool = True
-) -> Errors:
+def score(model: Any, training: Dataset, test: Dataset, rows: Ints, noisy: bool = True) -> Errors:
     """The fitted `model` on these `rows` of `test`, which has no noise if it is the truth."""
     test, exported = test[rows], np.full(len(rows), np.nan)
     if isinstance(model, KinematicChain):
@@ -135,7 +133,7 @@ def score(
     return Errors(rows, misses, np.full(len(rows), expected), exported)
 
 
-def _exported_tips(model: KinematicChain, test: Measurements) -> Floats:
+def _exported_tips(model: KinematicChain, test: Dataset) -> Floats:
     """What the sensor would read of the arm in `calibrated.urdf`."""
     by_setup = model.sensor_frames_
     setups = [model.setups_[-1]] if test.setup is None else test.setup
@@ -145,7 +143,7 @@ def _exported_tips(model: KinematicChain, test: Measurements) -> Floats:
     return np.asarray(seen @ model.sensor_stretch_[: test.tips.shape[1]].T)
 
 
-def _expected_error(model: Any, training: Measurements, poses: Floats, noisy: bool) -> float:
+def _expected_error(model: Any, training: Dataset, poses: Floats, noisy: bool) -> float:
     # Rows that one plane passes through say nothing about noise or curvature.
     if not estimators.has_std(model) or len(training) <= poses.shape[1] + 1:
         return np.nan

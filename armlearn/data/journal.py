@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from armlearn.arrays import LARGEST_VALUE, Floats
-from armlearn.data.tables.measurements import Measurements
+from armlearn.data.dataset import Dataset
 from armlearn.errors import RunFolderError
 from armlearn.files import write_whole, writing
 
@@ -62,11 +62,11 @@ class Journal:
         if path.exists():
             self._read(path.read_bytes())
 
-    def measured(self) -> Measurements:
+    def measured(self) -> Dataset:
         """The visits that have a position."""
         rows = [row for row, visit in enumerate(self.visits) if visit.tip is not None]
         visits, joints = [self.visits[row] for row in rows], len(self._joint_columns[0])
-        return Measurements(
+        return Dataset(
             np.reshape([visit.read for visit in visits], (-1, joints)),
             np.reshape(np.array([visit.tip for visit in visits]), (-1, self.dimensions)),
             np.array(self._lines, np.int64)[rows],

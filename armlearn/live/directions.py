@@ -10,7 +10,7 @@ from itertools import combinations, islice
 import numpy as np
 
 from armlearn.arrays import Bools, Floats, spread
-from armlearn.data.tables.measurements import Measurements
+from armlearn.data.dataset import Dataset
 from armlearn.errors import HardwareError
 from armlearn.hardware.drivers.joints import REST_SLACK
 from armlearn.kinematics.geometry import Geometry
@@ -79,7 +79,7 @@ class Directions:
         """The joints that may be reversed, and would then take the tip somewhere else."""
         return np.asarray(self._harmful & (self._flips[self._alive].any(axis=0) | (not self.fits)))
 
-    def review(self, rows: Measurements, fresh: bool) -> None:
+    def review(self, rows: Dataset, fresh: bool) -> None:
         """Rule out what `rows` allow, and raise if that is the rig file itself.
 
         Unless the last row is `fresh`, a run of bad rows at the end has been reported before.
@@ -120,7 +120,7 @@ class Directions:
                 "fix it and begin again with another --out"
             )
 
-    def _judge(self, setups: Sequence[Measurements], among: Bools) -> tuple[Floats, Floats, Floats]:
+    def _judge(self, setups: Sequence[Dataset], among: Bools) -> tuple[Floats, Floats, Floats]:
         """Each guess's log odds against the best, and the best's misses and zeros of late."""
         signs, shifts = self._signs[among, None], self._shifts[among, None]
         found: list[Evidence] = [
@@ -143,7 +143,7 @@ class Directions:
             + f". Reverse {keys} {AFRESH}. A sensor whose x, y and z are left-handed looks the same"
         )
 
-    def _off_zero(self, zeros: Floats, rows: Measurements) -> str:
+    def _off_zero(self, zeros: Floats, rows: Dataset) -> str:
         worst = int(np.abs(zeros).argmax())
         # The prior pulls a large error toward 0, so centre it on the estimate until that settles.
         # A few short moves can look alike with an elbow bent either way, so both signs are tried.

@@ -4,8 +4,8 @@ import numpy as np
 
 from armlearn.arrays import Floats
 from armlearn.calibration.validation import ROWS_PER_FRAME
+from armlearn.data.dataset import Dataset
 from armlearn.data.journal import Journal, Status, Visit
-from armlearn.data.tables.measurements import Measurements
 from armlearn.learner import Learner
 from armlearn.live.scoring import Curve, HeldOut, checkpoints
 from armlearn.models.chain import KinematicChain
@@ -42,7 +42,7 @@ class Loop:
         for visit in journal.visits:
             self._learn_from(visit)
 
-    def rows(self) -> Measurements:
+    def rows(self) -> Dataset:
         """The measurements that the model learns from."""
         rows = self.journal.measured()
         assert rows.setup is not None

@@ -9,7 +9,7 @@ from armlearn.benchmark.trials import rig_learner, simulated_steps
 from armlearn.calibration import checks
 from armlearn.calibration.assessment import Assessment, assess
 from armlearn.calibration.outputs import write_results
-from armlearn.data.tables.measurements import Measurements
+from armlearn.data.dataset import Dataset
 from armlearn.errors import InputError
 from armlearn.kinematics.urdf import Urdf
 from armlearn.live.loop import Loop
@@ -45,7 +45,7 @@ def write_run(
     nominal = urdf.geometry(rig.tip) if urdf else None
     truth = None
     if held_out is not None:
-        truth = Measurements(held_out.poses, held_out.tips, np.arange(len(held_out.tips)))
+        truth = Dataset(held_out.poses, held_out.tips, np.arange(len(held_out.tips)))
     assessment = assess(loop.learner.model, loop.rows(), nominal, truth, bool(truth))
     if rig.file is not None and loop.has_frames:
         _require_fit(assessment, 0.0 if nominal is None else nominal.reach)

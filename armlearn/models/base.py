@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from armlearn.arrays import Floats, finite_array
 from armlearn.errors import InputError
-from armlearn.kinematics.black_box import solve_function
-from armlearn.kinematics.solution import Solution
+from armlearn.kinematics.inverse.black_box import solve_function
+from armlearn.kinematics.inverse.solution import Solution
 from armlearn.models.protocols import Sampling
 from armlearn.space import Space
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from armlearn.arrays import Floats
-from armlearn.kinematics import document
-from armlearn.kinematics.parts import read_origin
 from armlearn.kinematics.transforms import rigid, shifted_by
+from armlearn.kinematics.urdf import document
+from armlearn.kinematics.urdf.parts import read_origin
 from armlearn.sim.elements import add_origin, spaced
 from armlearn.sim.mechanism import Mechanism
 

@@ -8,8 +8,8 @@ import numpy as np
 from armlearn.api.model import Aimed
 from armlearn.errors import InputError
 from armlearn.files import writing
-from armlearn.kinematics.export import origins_yaml
 from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf
+from armlearn.kinematics.urdf.export import origins_yaml
 from armlearn.models.chain import KinematicChain
 from armlearn.report.accuracy import millimetres
 from armlearn.report.page import Section

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from armlearn.data.dataset import Dataset
 from armlearn.data.journal import Status, Visit
-from armlearn.data.tables.measurements import Measurements
 from armlearn.errors import RunFolderError
 from armlearn.files import writing
 from armlearn.kinematics.urdf import Urdf
@@ -16,7 +16,7 @@ from armlearn.storage.folder import Record, RunFolder
 WRITTEN = (names.JOURNAL, names.NOMINAL_URDF, names.CALIBRATED_URDF, names.REPORT, names.ORIGINS)
 
 
-def choose_folder(out: Path | None, source: Path, record: Record, rows: Measurements) -> RunFolder:
+def choose_folder(out: Path | None, source: Path, record: Record, rows: Dataset) -> RunFolder:
     """`out`; by default the first of runs/NAME, runs/NAME-2, … that can take these rows."""
     if out is not None:
         _new_visits(RunFolder(out), record, rows)
@@ -33,7 +33,7 @@ def choose_folder(out: Path | None, source: Path, record: Record, rows: Measurem
     return next(filter(takes_them, (RunFolder(Path("runs", stem)) for stem in stems)))
 
 
-def save_inputs(folder: RunFolder, record: Record, rows: Measurements, urdf: Urdf | None) -> None:
+def save_inputs(folder: RunFolder, record: Record, rows: Dataset, urdf: Urdf | None) -> None:
     """Into the locked `folder`. Until the results follow, it holds no model."""
     visits = _new_visits(folder, record, rows)
     with writing(folder.path):
@@ -46,7 +46,7 @@ def save_inputs(folder: RunFolder, record: Record, rows: Measurements, urdf: Urd
     folder.journal(record).append(*visits)
 
 
-def _new_visits(folder: RunFolder, record: Record, rows: Measurements) -> list[Visit]:
+def _new_visits(folder: RunFolder, record: Record, rows: Dataset) -> list[Visit]:
     """Those that the folder lacks. An earlier fit may be repeated, or given further rows."""
     visits = _visits(rows)
     if not folder.started:
@@ -69,7 +69,7 @@ def _values(visit: Visit) -> tuple[object, ...]:
     return visit.read.tolist(), visit.approach.tolist(), tip, visit.setup, visit.socket
 
 
-def _visits(rows: Measurements) -> list[Visit]:
+def _visits(rows: Dataset) -> list[Visit]:
     approach = np.zeros_like(rows.joints) if rows.approach is None else rows.approach
     setups = [0] * len(rows) if rows.setup is None else rows.setup.tolist()
     sockets = [None] * len(rows) if rows.socket is None else rows.socket.tolist()

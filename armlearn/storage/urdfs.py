@@ -6,9 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from armlearn.arrays import Floats
-from armlearn.kinematics import document
 from armlearn.kinematics.transforms import roll_pitch_yaw, turned_about
-from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf
+from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf, document
 from armlearn.storage.aim import TOUCHED, Aim
 from armlearn.storage.motors import Motors
 

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from armlearn.errors import InputError
-from armlearn.kinematics.export import calibrated_urdf, new_urdf, origins_yaml
 from armlearn.kinematics.urdf import Urdf
+from armlearn.kinematics.urdf.export import calibrated_urdf, new_urdf, origins_yaml
 from tests.kinematics.robots import (
     MIMIC,
     PLANAR,

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from armlearn.errors import InputError, UnreachableError
-from armlearn.kinematics.black_box import solve_function
 from armlearn.kinematics.inverse import solve
+from armlearn.kinematics.inverse.black_box import solve_function
 from armlearn.kinematics.urdf import Urdf
 from armlearn.space import Space
 from tests.kinematics.robots import MIMIC, OURS, PLANAR, REAL, ours, random_poses

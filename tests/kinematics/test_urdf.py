@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from armlearn.errors import InputError
-from armlearn.kinematics import document
 from armlearn.kinematics.geometry import Geometry
-from armlearn.kinematics.urdf import MAX_CHAIN_JOINTS, MAX_JOINTS, Urdf
+from armlearn.kinematics.urdf import document
+from armlearn.kinematics.urdf.robot import MAX_CHAIN_JOINTS, MAX_JOINTS, Urdf
 from tests.kinematics.robots import (
     MIMIC,
     OURS,

@@ -16,7 +16,8 @@ from armlearn.calibration.overlap import fitted_rows
 from armlearn.calibration.planning.travel import short_order
 from armlearn.calibration.verification import scores
 from armlearn.calibration.verification.fresh import free_without_rig, fresh_poses
-from armlearn.data.tables.measurements import Measurements, read_measurements
+from armlearn.data.dataset import Dataset
+from armlearn.data.tables.measurements import read_measurements
 from armlearn.data.tables.table import list_lines
 from armlearn.errors import InputError
 from armlearn.files import write_whole
@@ -126,7 +127,7 @@ class Verification:
         )
 
     def _results(
-        self, rows: Measurements, goals: Floats, frame: str, inputs: dict[str, Path | None]
+        self, rows: Dataset, goals: Floats, frame: str, inputs: dict[str, Path | None]
     ) -> dict[str, Any]:
         run = self.run
         if rows.setup is not None and not isinstance(run.model, KinematicChain):

@@ -7,19 +7,19 @@ from scipy.linalg import orthogonal_procrustes
 
 from armlearn.arrays import Floats, rms_length
 from armlearn.calibration.validation import pose_groups
-from armlearn.data.tables.measurements import Measurements
+from armlearn.data.dataset import Dataset
 from armlearn.models.chain import KinematicChain
 
 FEWEST_VISITS = 3
 
 
-def predicted(model: Any, rows: Measurements, frame: str = "sensor") -> Floats:
+def predicted(model: Any, rows: Dataset, frame: str = "sensor") -> Floats:
     if not isinstance(model, KinematicChain):
         return np.asarray(model.predict(rows.joints, frame=frame))
     return model.predict(rows.joints, frame=frame, approach=rows.approach, setup=rows.setup)
 
 
-def score(model: Any, rows: Measurements, goals: Floats, frame: str = "sensor") -> dict[str, Any]:
+def score(model: Any, rows: Dataset, goals: Floats, frame: str = "sensor") -> dict[str, Any]:
     """For JSON, in m. Rows whose `goals` (n, joints) agree are visits of one pose.
 
     A pose's accuracy is the distance of its visits' centre from the prediction. Its repeatability
@@ -36,7 +36,7 @@ def score(model: Any, rows: Measurements, goals: Floats, frame: str = "sensor") 
     accuracy = np.linalg.norm(means(misses), axis=1)
     # Visits whose goals differ a little are first moved onto one goal.
     attained = rows.tips - predicted(
-        model, Measurements(goals, rows.tips, rows.lines, None, rows.setup), frame
+        model, Dataset(goals, rows.tips, rows.lines, None, rows.setup), frame
     )
     apart = np.linalg.norm(attained - means(attained)[groups], axis=1, keepdims=True)
     squares = means((apart - means(apart)[groups]) ** 2)[:, 0] * visits

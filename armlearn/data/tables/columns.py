@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from armlearn.data.tables.table import Column, Table, words_of
-from armlearn.kinematics.urdf import MAX_CHAIN_JOINTS
+from armlearn.kinematics.urdf.robot import MAX_CHAIN_JOINTS
 
 Words = tuple[str, ...]
 # Sets of columns that belong together, by the words that their titles share.

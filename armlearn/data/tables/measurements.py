@@ -1,14 +1,13 @@
 """A table of measurements: joint angles beside the position that a sensor found."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from armlearn.arrays import Bools, Floats, Ints
+from armlearn.arrays import Bools, Ints
+from armlearn.data.dataset import Dataset
 from armlearn.data.tables import columns
 from armlearn.data.tables.guess_units import guess_length_unit, guess_target_unit
 from armlearn.data.tables.layout import KnownArm, Layout
@@ -19,43 +18,10 @@ from armlearn.units import Unit
 
 
 @dataclass(frozen=True, eq=False)
-class Measurements:
-    """n measured poses, in radians and metres."""
-
-    joints: Floats  # (n, joints)
-    tips: Floats  # (n, 2 or 3), in the sensor's frame
-    lines: Ints  # (n,), in the file that holds the positions
-    approach: Floats | None = None  # (n, joints): the sign of each joint's last move
-    setup: Ints | None = None  # (n,): each setup has its own sensor frame
-    # For ball in socket, `tips` lie along x, and each setup is a placement.
-    socket: Ints | None = None  # (n,)
-    files: NDArray[np.str_] | None = None  # (n,), where `lines` are in several
-
-    def __len__(self) -> int:
-        return len(self.joints)
-
-    def __getitem__(self, rows: Ints | Bools | slice) -> Self:
-        arrays = {name: value[rows] for name, value in vars(self).items() if value is not None}
-        return replace(self, **arrays)
-
-    @property
-    def latest_setup(self) -> int:
-        return 0 if self.setup is None else int(self.setup.max())
-
-    def in_latest_setup(self) -> Self:
-        """The rows that agree with each other for a model that knows no sensor frames."""
-        return self if self.setup is None else self[self.setup == self.latest_setup]
-
-    def place(self, row: int) -> str:
-        """Where the user finds this row."""
-        return ("" if self.files is None else f"{self.files[row]}, ") + f"line {self.lines[row]}"
-
-
-@dataclass(frozen=True, eq=False)
 class Reading:
     """Measurements, and how their table was understood."""
 
-    measurements: Measurements
+    measurements: Dataset
     names: tuple[str, ...]
     sliding: Bools  # (joints,): which are lengths
     angle_unit: str
@@ -117,7 +83,7 @@ def read_measurements(
 
     positions = in_metres(table, chosen, values, layout, guess)
     approach = None if found.approach is None else found.approach[partner]
-    every_row = Measurements(joints, positions.points, table.lines, approach, _setups(table))
+    every_row = Dataset(joints, positions.points, table.lines, approach, _setups(table))
     return Reading(
         measurements=every_row[usable],
         names=found.names,

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from armlearn.data.dataset import Dataset
 from armlearn.data.tables.layout import KnownArm, Layout
-from armlearn.data.tables.measurements import Measurements, Reading
+from armlearn.data.tables.measurements import Reading
 from armlearn.data.tables.poses import read_poses
 from armlearn.errors import InputError
 from armlearn.models.chain.inputs import socket_positions
@@ -26,7 +27,7 @@ def read_sockets(folders: Sequence[Path], spacing: float, arm: KnownArm, layout:
     file = np.repeat(range(len(tables)), [len(table.lines) for table in tables])
     placement, socket = np.divmod(file, len(FILES))
     approach = np.vstack([0 * t.joints if t.approach is None else t.approach for t in tables])
-    measurements = Measurements(
+    measurements = Dataset(
         joints=np.vstack([table.joints for table in tables]),
         tips=socket_positions(socket, placement, spacing),
         lines=np.concatenate([table.lines for table in tables]),

@@ -12,7 +12,7 @@ from armlearn.arrays import Floats, Ints, finite_array, finite_rows, require_joi
 from armlearn.errors import InputError
 from armlearn.kinematics import inverse
 from armlearn.kinematics.geometry import Geometry
-from armlearn.kinematics.solution import Solution
+from armlearn.kinematics.inverse.solution import Solution
 from armlearn.kinematics.urdf import Urdf
 from armlearn.models.base import REFERENCE_ROWS
 from armlearn.models.chain.discovery import moved_geometry

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from armlearn.arrays import Floats
 from armlearn.errors import InputError
 from armlearn.kinematics.geometry import Geometry
-from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf
+from armlearn.kinematics.urdf.robot import CALIBRATED_TIP, Urdf
 
 # A lever shorter than this fraction of the reach says little about a joint's zero.
 _SHORT_LEVER = 0.05

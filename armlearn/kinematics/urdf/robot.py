@@ -13,9 +13,9 @@ import numpy as np
 
 from armlearn.arrays import Floats
 from armlearn.errors import InputError
-from armlearn.kinematics import document
 from armlearn.kinematics.geometry import Geometry
-from armlearn.kinematics.parts import Joint, Link, Mimic
+from armlearn.kinematics.urdf import document
+from armlearn.kinematics.urdf.parts import Joint, Link, Mimic
 
 CALIBRATED_TIP = "calibrated_tip"
 MAX_JOINTS = 2000

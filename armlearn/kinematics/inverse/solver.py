@@ -5,10 +5,10 @@ from numpy.typing import ArrayLike
 
 from armlearn.arrays import Floats, finite_array, finite_rows
 from armlearn.errors import InputError
-from armlearn.kinematics import descent
 from armlearn.kinematics.geometry import Geometry
-from armlearn.kinematics.search import Correction, Search
-from armlearn.kinematics.solution import Solution, per_target
+from armlearn.kinematics.inverse import descent
+from armlearn.kinematics.inverse.search import Correction, Search
+from armlearn.kinematics.inverse.solution import Solution, per_target
 
 
 def solve(

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from armlearn.arrays import Bools, Floats, finite_rows
-from armlearn.kinematics.solution import TOLERANCE, Solution, per_target
+from armlearn.kinematics.inverse.solution import TOLERANCE, Solution, per_target
 from armlearn.space import Space
 
 Function = Callable[[Floats], Floats]

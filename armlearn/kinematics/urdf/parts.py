@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from armlearn.arrays import Floats
 from armlearn.errors import InputError
-from armlearn.kinematics.document import child, numbers, positive, text
 from armlearn.kinematics.transforms import rigid
+from armlearn.kinematics.urdf.document import child, numbers, positive, text
 
 MOVING_KINDS = ("revolute", "continuous", "prismatic")
 KINDS = (*MOVING_KINDS, "fixed", "floating", "planar")

@@ -9,12 +9,12 @@ import numpy as np
 
 from armlearn.arrays import Floats
 from armlearn.errors import InputError
-from armlearn.kinematics import document
 from armlearn.kinematics.geometry import Geometry
-from armlearn.kinematics.origins import corrected_origins, tip_parent
-from armlearn.kinematics.parts import read_origin
 from armlearn.kinematics.transforms import roll_pitch_yaw
-from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf
+from armlearn.kinematics.urdf import document
+from armlearn.kinematics.urdf.origins import corrected_origins, tip_parent
+from armlearn.kinematics.urdf.parts import read_origin
+from armlearn.kinematics.urdf.robot import CALIBRATED_TIP, Urdf
 
 _DECIMALS = 12
 _UNCHANGED = 1e-11

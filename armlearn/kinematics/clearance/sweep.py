@@ -9,6 +9,7 @@ import numpy as np
 
 from armlearn.arrays import Floats, Ints
 from armlearn.compiled import vector_kernel
+from armlearn.kinematics.clearance.separation import UP, from_box, from_segment
 from armlearn.kinematics.forward import (
     AT_REST,
     Chain,
@@ -21,7 +22,6 @@ from armlearn.kinematics.forward import (
     next_link,
     row,
 )
-from armlearn.kinematics.separation import UP, from_box, from_segment
 
 # Each check keeps a segment of the arm away from one of these.
 TABLE, BOX, SEGMENT = 0, 1, 2

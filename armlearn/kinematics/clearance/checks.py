@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from armlearn.arrays import Bools, Floats, Ints, finite_array, finite_rows
 from armlearn.errors import InputError, UnsafeMoveError
-from armlearn.kinematics import gaps, sweep
-from armlearn.kinematics.skeleton import Bone, bones_of
+from armlearn.kinematics.clearance import gaps, sweep
+from armlearn.kinematics.clearance.skeleton import Bone, bones_of
 from armlearn.kinematics.urdf import Urdf
 from armlearn.space import Space
 

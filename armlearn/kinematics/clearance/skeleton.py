@@ -9,9 +9,9 @@ import numpy as np
 
 from armlearn.arrays import Floats
 from armlearn.errors import InputError
-from armlearn.kinematics.parts import Joint
 from armlearn.kinematics.transforms import shifted_by, turned_about
 from armlearn.kinematics.urdf import Urdf
+from armlearn.kinematics.urdf.parts import Joint
 
 MAX_BONES = 300
 # In link radii: how far a side bone may stick out of another and still be left out.

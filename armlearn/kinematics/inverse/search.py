@@ -10,10 +10,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from armlearn.arrays import Bools, Floats, Ints
-from armlearn.kinematics import descent
-from armlearn.kinematics.elbow import Elbow
 from armlearn.kinematics.geometry import Geometry
-from armlearn.kinematics.solution import TOLERANCE
+from armlearn.kinematics.inverse import descent
+from armlearn.kinematics.inverse.elbow import Elbow
+from armlearn.kinematics.inverse.solution import TOLERANCE
 
 # From poses (K, n) and the rows (K,) of their targets, what to add to each joint, (K, n).
 Correction = Callable[[Floats, Ints], Floats]

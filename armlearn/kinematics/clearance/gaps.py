@@ -8,9 +8,9 @@ from itertools import combinations, product
 import numpy as np
 
 from armlearn.arrays import Floats
-from armlearn.kinematics import sweep
+from armlearn.kinematics.clearance import sweep
+from armlearn.kinematics.clearance.skeleton import Bone
 from armlearn.kinematics.geometry import Geometry
-from armlearn.kinematics.skeleton import Bone
 
 # A base is wider than the links that it carries.
 _BASE_WIDTH = 1.5

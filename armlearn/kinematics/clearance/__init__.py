@@ -1,0 +1,5 @@
+"""Which poses and moves are clear of the table, keep-out boxes and the arm itself."""
+
+from armlearn.kinematics.clearance.checks import Clearance
+
+__all__ = ["Clearance"]

@@ -1,0 +1,5 @@
+"""Inverse kinematics."""
+
+from armlearn.kinematics.inverse.solver import solve
+
+__all__ = ["solve"]
