@@ -235,7 +235,7 @@ def test_a_seed_repeats_a_run_whatever_came_before(arm):
     assert not np.allclose(other, first, atol=1e-5)
 
 
-def test_an_emulated_arm_is_simulated_and_visible_and_closes_its_terminal(arm):
+def test_an_emulated_arm_is_simulated_and_visible_and_closes_its_port(arm):
     assert isinstance(arm, Simulated)
     assert isinstance(arm, Visible)
     assert arm.picture().shape[2] == 3

@@ -65,15 +65,23 @@ class Board:
                 _, pin, start, width = line.split()
                 self.pulses[int(pin)].append((float(start), float(width)))
 
-    def answer(self):
-        self.run(0.002)
-
     def widths(self, pin):
         return np.array(self.pulses[pin])[:, 1]
 
     def close(self):
         self._process.communicate()
         os.close(self._near_end)
+
+
+class BoardPort(EmulatedPort):
+    def write(self, data):
+        super().write(data)
+        self.sleep(0.002)
+
+    def _receive(self):
+        # Unlike `in_waiting`, a read also finds bytes that are still on their way in the kernel.
+        self._serial.timeout = 0
+        return b"".join(iter(lambda: self._serial.read(4096), b""))
 
 
 @pytest.fixture
@@ -85,7 +93,7 @@ def board(binaries):
 
 def connect(board):
     settings = settings_for("arduino")
-    return ArduinoArm(EmulatedPort(board, 115200), settings, Joints(settings, robot("drawing")))
+    return ArduinoArm(BoardPort(board, 115200), settings, Joints(settings, robot("drawing")))
 
 
 def ask(port, line):
@@ -96,7 +104,7 @@ def ask(port, line):
 
 @pytest.fixture
 def port(board):
-    port = EmulatedPort(board, 115200)
+    port = BoardPort(board, 115200)
     board.run(0.01)
     yield port
     port.close()

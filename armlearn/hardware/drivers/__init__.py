@@ -1,11 +1,9 @@
 """Drivers for real arms on a serial port. Each is an `Arm`."""
 
-import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from armlearn.errors import InputError
 from armlearn.hardware.drivers.arduino import ArduinoArm
 from armlearn.hardware.drivers.base import SerialArm
 from armlearn.hardware.drivers.grbl import GrblArm
@@ -51,11 +49,6 @@ def emulate_arm(
     `urdf` is what the driver is told, and may be None. The port in `settings` is never opened.
     The motors of `reversed_joints` turn the other way than `settings` say.
     """
-    if not hasattr(os, "openpty"):
-        raise InputError(
-            "--emulate needs pseudo-terminals, which Windows lacks; run it in WSL, or simulate "
-            "the arm with `armlearn learn ROBOT.urdf`"
-        )
     from armlearn.hardware.emulators.arm import connect
 
     return connect(settings, Joints(settings, urdf, tip, folder), simulated, reversed_joints)

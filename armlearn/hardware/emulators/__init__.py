@@ -1,1 +1,1 @@
-"""Controllers that speak their protocol on a pseudo-terminal, and move a simulated arm."""
+"""Controllers that speak their protocol byte for byte, and move a simulated arm."""

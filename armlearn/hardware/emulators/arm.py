@@ -75,9 +75,4 @@ def connect(
         controller, driver = GrblBoard(wired, simulated), EmulatedGrblArm
     else:
         controller, driver = ServoBus(settings, wired, simulated), EmulatedServoArm
-    emulator = Emulator(controller)
-    try:
-        return driver(emulator, settings, joints)
-    except BaseException:
-        emulator.unplug()
-        raise
+    return driver(Emulator(controller), settings, joints)

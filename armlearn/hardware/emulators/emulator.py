@@ -1,4 +1,4 @@
-"""A pseudo-terminal with a controller at its far end, a clock, and a line that can go bad."""
+"""A cable with a controller at its far end, a clock, and a line that can go bad."""
 
 import heapq
 import itertools
@@ -6,7 +6,6 @@ import os
 import select
 import threading
 import time
-import tty
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,10 +17,12 @@ from numpy.typing import ArrayLike
 from armlearn.arrays import Floats, finite_rows
 from armlearn.hardware.drivers.joints import Joints
 from armlearn.hardware.emulators.mechanics import Mechanics
+from armlearn.hardware.emulators.protocol_emulated import PLUGGED_IN
 from armlearn.hardware.port import POLL_S, Port
 
 STEP_S = 0.05
 CHUNK_BYTES = 4096
+_PORT_NUMBERS = itertools.count()
 
 
 class Controller(ABC):
@@ -77,11 +78,10 @@ class Emulator:
         self._events: list[tuple[float, int, Callable[[], object]]] = []
         self._order = itertools.count()
         self.reset(np.random.default_rng(0), 0)
-        self._far_end, self._near_end = os.openpty()
-        tty.setraw(self._near_end)
-        os.set_blocking(self._far_end, False)
-        self.port_name = os.ttyname(self._near_end)
-        self._plugged = True
+        self.unread = bytearray()
+        """What the controller has sent, and the host has yet to read."""
+        self.port_name = f"emulated://{next(_PORT_NUMBERS)}"
+        PLUGGED_IN[self.port_name] = self
 
     def reset(self, noise: np.random.Generator, fault_seed: int) -> None:
         """Put the arm at its start and switch on, with the hidden errors of `fault_seed`."""
@@ -115,58 +115,64 @@ class Emulator:
             while self._events and self._events[0][0] <= self.now:
                 heapq.heappop(self._events)[2]()
 
-    def answer(self) -> None:
-        """Deal with all that the host has sent."""
-        while self._plugged and select.select([self._far_end], [], [], 0)[0]:
-            data = os.read(self._far_end, CHUNK_BYTES)
-            if self.line.echo:
-                self._send(data)
-            if not self.line.silent:
-                heard = data if self.line.spare_requests else self._damaged(data)
-                self._reply(self.controller.receive(heard))
+    def hear(self, data: bytes) -> None:
+        """Pass what the host sends to the controller."""
+        if self.line.echo:
+            self.unread += data
+        if not self.line.silent:
+            heard = data if self.line.spare_requests else self._damaged(data)
+            self._reply(self.controller.receive(heard))
+
+    def take(self, size: int) -> bytes:
+        """Up to `size` of the bytes that wait for the host."""
+        data = bytes(self.unread[:size])
+        del self.unread[:size]
+        return data
 
     @contextmanager
     def serving(self) -> Iterator[str]:
-        """Answer in real time, from a thread, for other software. Gives the port's name."""
+        """Answer other software in real time, on a pseudo-terminal. Gives that port's name."""
+        import tty  # Windows has none, and nothing else here needs it
+
+        far_end, near_end = os.openpty()
+        tty.setraw(near_end)
+        os.set_blocking(far_end, False)
+        name = os.ttyname(near_end)
         stop = threading.Event()
 
         def serve() -> None:
             began = time.monotonic() - self.now
-            while self._plugged and not stop.is_set():
-                select.select([self._far_end], [], [], POLL_S)
-                self.answer()
+            while self.port_name in PLUGGED_IN and not stop.is_set():
+                if select.select([far_end], [], [], POLL_S)[0]:
+                    self.hear(os.read(far_end, CHUNK_BYTES))
+                # As on a real line, what nobody reads is lost.
+                with suppress(BlockingIOError):
+                    os.write(far_end, self.take(CHUNK_BYTES))
                 if (behind := time.monotonic() - began - self.now) >= POLL_S:
                     self.run(behind)
+            os.close(far_end)
 
         thread = threading.Thread(target=serve, daemon=True)
         thread.start()
         try:
-            yield self.port_name
+            yield name
         finally:
             stop.set()
             thread.join()
+            os.close(near_end)
 
     def unplug(self) -> None:
         """Pull the cable, for good. The controller keeps its power."""
-        if self._plugged:
-            self._plugged = False
-            os.close(self._far_end)
-            os.close(self._near_end)
+        PLUGGED_IN.pop(self.port_name, None)
 
     def _reply(self, data: bytes) -> None:
         if not data or self.line.silent:
             return
         damaged = self._damaged(data)
         if self.line.late and self._noise.random() < self.line.late:
-            self.after(self.line.late_s, lambda: self._send(damaged))
+            self.after(self.line.late_s, lambda: self.unread.extend(damaged))
         else:
-            self._send(damaged)
-
-    def _send(self, data: bytes) -> None:
-        if self._plugged:
-            # As on a real line, what nobody reads is lost.
-            with suppress(BlockingIOError):
-                os.write(self._far_end, data)
+            self.unread += damaged
 
     def _damaged(self, data: bytes) -> bytes:
         if not (self.line.drop or self.line.corrupt):
@@ -178,26 +184,17 @@ class Emulator:
 
 
 class EmulatedPort(Port):
-    """The emulator's terminal, opened like any port, with the emulator's clock."""
+    """The emulator's port, opened like any other, with the emulator's clock."""
 
     def __init__(self, emulator: Emulator, baud: int) -> None:
         super().__init__(emulator.port_name, baud)
         self.emulator = emulator
-        self._serial.timeout = 0
 
     def now(self) -> float:
         return self.emulator.now
 
     def sleep(self, seconds: float) -> None:
         self.emulator.run(seconds)
-
-    def write(self, data: bytes) -> None:
-        super().write(data)
-        self.emulator.answer()
-
-    def _receive(self) -> bytes:
-        # Unlike `in_waiting`, a read also finds bytes that are still on their way in the kernel.
-        return b"".join(iter(lambda: self._serial.read(CHUNK_BYTES), b""))
 
     def _receive_by(self, deadline: float) -> bytes:
         data = self._receive()
