@@ -17,13 +17,12 @@ from armlearn.data.tables.layout import KnownArm, Layout
 from armlearn.data.tables.output import Columns, Output
 from armlearn.data.tables.poses import read_poses
 from armlearn.data.tables.positions import Positions, read_targets
-from armlearn.data.tables.table import list_lines
 from armlearn.errors import InputError, UnreachableError
 from armlearn.kinematics.geometry import Geometry
 from armlearn.kinematics.urdf import Urdf
+from armlearn.messages import list_lines, millimetres
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.inputs import socket_positions
-from armlearn.report.accuracy import millimetres
 from armlearn.space import Space
 from armlearn.storage.aim import Tool
 from armlearn.storage.folder import NOMINAL_URDF, Record, RunFolder

@@ -13,15 +13,14 @@ from armlearn.calibration.assessment import Assessment
 from armlearn.calibration.misreadings import evenly
 from armlearn.calibration.validation import FOLDS, rms
 from armlearn.data.dataset import Dataset
-from armlearn.data.tables.table import list_lines
 from armlearn.errors import InputError
 from armlearn.kinematics.geometry import Geometry
+from armlearn.messages import list_lines, millimetres
 from armlearn.models import new_model
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.discovery import unknowns
 from armlearn.models.chain.learning import EQUATIONS_PER_UNKNOWN
 from armlearn.models.chain.sanity import DOUBTFUL, FEWEST_POSES, HOPELESS
-from armlearn.report.accuracy import millimetres
 
 # In rad or m: an encoder's jitter, or a servo's.
 STILL = 0.005

@@ -19,10 +19,10 @@ from armlearn.data.tables.joint_map import JointMap
 from armlearn.data.tables.layout import KnownArm, Layout
 from armlearn.data.tables.measurements import Reading, read_measurements
 from armlearn.data.tables.sockets import read_sockets
-from armlearn.data.tables.table import list_lines
 from armlearn.errors import InputError
 from armlearn.kinematics.geometry import Geometry
 from armlearn.kinematics.urdf import Urdf
+from armlearn.messages import list_lines
 from armlearn.models import new_model
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.sanity import LEAST_SPREAD

@@ -8,9 +8,10 @@ from armlearn.api.loading import aimed
 from armlearn.calibration.assessment import Assessment
 from armlearn.files import writing
 from armlearn.kinematics.urdf import Urdf, export
+from armlearn.messages import millimetres
 from armlearn.models import name_of
 from armlearn.models.chain import KinematicChain
-from armlearn.report.accuracy import accuracy_sections, millimetres
+from armlearn.report.accuracy import accuracy_sections
 from armlearn.report.chain import chain_sections
 from armlearn.report.page import Section, render
 from armlearn.storage.exports import aiming_section, write_exports

@@ -70,7 +70,7 @@ def learn(
     from armlearn.calibration.outputs import summary
     from armlearn.live import run
     from armlearn.live.request import Request
-    from armlearn.report.accuracy import millimetres
+    from armlearn.messages import millimetres
     from armlearn.rig import open_rig
     from armlearn.storage.folder import JOURNAL, REPORT, RunFolder
 
@@ -126,7 +126,7 @@ class Display:
             yield
 
     def show(self, loop: "Loop", total: int) -> None:
-        from armlearn.report.accuracy import millimetres
+        from armlearn.messages import millimetres
 
         bar, done = self._bar, len(loop.journal.visits)
         error = "" if loop.error is None else f"RMS error {millimetres(loop.error)}"

@@ -15,7 +15,7 @@ from armlearn.errors import HardwareError
 from armlearn.hardware.drivers.joints import REST_SLACK
 from armlearn.kinematics.geometry import Geometry
 from armlearn.live.evidence import Evidence, weigh
-from armlearn.report.accuracy import millimetres
+from armlearn.messages import millimetres
 
 # All the sets of seven joints. A longer arm gets those with the fewest reversed.
 MOST_SETS = 128

@@ -11,8 +11,8 @@ from armlearn.api.loading import load
 from armlearn.arrays import Floats, spread
 from armlearn.errors import HardwareError, InputError
 from armlearn.live.board import see_board
+from armlearn.messages import millimetres
 from armlearn.models.chain import KinematicChain
-from armlearn.report.accuracy import millimetres
 from armlearn.rig import Rig
 from armlearn.storage.aim import MARKER, TOUCHED, WRONG_SCALE, Aim
 from armlearn.storage.exports import write_exports

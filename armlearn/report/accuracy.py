@@ -1,11 +1,12 @@
 """The report's sections on how well a model predicts rows that it never saw."""
 
-from typing import Any, SupportsFloat
+from typing import Any
 
 import numpy as np
 
 from armlearn.calibration.assessment import Assessment
 from armlearn.calibration.validation import FOLDS, Errors, rms
+from armlearn.messages import millimetres
 from armlearn.report.page import Section, drawing
 
 WORST_LISTED = 5
@@ -24,12 +25,6 @@ BASES = {
     "test": "Errors are on the test table, unseen by the fit, and include the sensor's noise.",
     "truth": "Errors are against the simulator's truth, on poses that the fit never saw.",
 }
-
-
-def millimetres(metres: SupportsFloat | None) -> str:
-    if metres is None:
-        return "unknown"
-    return f"{np.format_float_positional(1000 * float(metres), 3, fractional=False, trim='-')} mm"
 
 
 def accuracy_sections(assessment: Assessment) -> list[Section]:

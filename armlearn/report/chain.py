@@ -7,9 +7,9 @@ from math import ceil
 import numpy as np
 
 from armlearn.calibration.assessment import Assessment
+from armlearn.messages import millimetres
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.findings import Correction
-from armlearn.report.accuracy import millimetres
 from armlearn.report.page import Section, drawing
 
 MORE = (0, 10, 50)

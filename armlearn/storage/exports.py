@@ -10,8 +10,8 @@ from armlearn.errors import InputError
 from armlearn.files import writing
 from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf
 from armlearn.kinematics.urdf.export import origins_yaml
+from armlearn.messages import millimetres
 from armlearn.models.chain import KinematicChain
-from armlearn.report.accuracy import millimetres
 from armlearn.report.page import Section
 from armlearn.storage import urdfs
 from armlearn.storage.aim import TOUCHED, Aim

@@ -5,7 +5,7 @@ import numpy as np
 from armlearn.arrays import Floats
 from armlearn.errors import InputError
 from armlearn.kinematics.transforms import rigid
-from armlearn.report.accuracy import millimetres
+from armlearn.messages import millimetres
 
 # In m. Over a shorter side, a touch that is 1 mm off turns the frame by 3° or more.
 SHORTEST_SIDE = 0.02

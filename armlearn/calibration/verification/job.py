@@ -18,14 +18,13 @@ from armlearn.calibration.verification import scores
 from armlearn.calibration.verification.fresh import free_without_rig, fresh_poses
 from armlearn.data.dataset import Dataset
 from armlearn.data.tables.measurements import read_measurements
-from armlearn.data.tables.table import list_lines
 from armlearn.errors import InputError
 from armlearn.files import write_whole
 from armlearn.live import verifying
 from armlearn.live.escort import Escort
 from armlearn.live.reopening import journals_in, new_journal
+from armlearn.messages import list_lines, millimetres
 from armlearn.models.chain import KinematicChain
-from armlearn.report.accuracy import millimetres
 from armlearn.rig import Rig
 from armlearn.storage import folder as names
 from armlearn.storage.lessons import TAUGHT

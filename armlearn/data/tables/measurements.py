@@ -13,7 +13,8 @@ from armlearn.data.tables.guess_units import guess_length_unit, guess_target_uni
 from armlearn.data.tables.layout import KnownArm, Layout
 from armlearn.data.tables.poses import Poses, find_poses, first_problem, read_poses
 from armlearn.data.tables.positions import in_metres, position_columns
-from armlearn.data.tables.table import Table, list_lines, words_of
+from armlearn.data.tables.table import Table, words_of
+from armlearn.messages import list_lines
 from armlearn.units import Unit
 
 

@@ -10,7 +10,8 @@ from armlearn.data.tables import columns
 from armlearn.data.tables.guess_units import column_units, guess_angle_unit, guess_slide_unit
 from armlearn.data.tables.joint_map import JointMap
 from armlearn.data.tables.layout import JOURNAL_PREFIX, KnownArm, Layout
-from armlearn.data.tables.table import Column, Table, list_lines
+from armlearn.data.tables.table import Column, Table
+from armlearn.messages import list_lines
 from armlearn.units import UNITS, Unit
 
 SIGNS = {"+": 1.0, "-": -1.0, "": 0.0}

@@ -22,19 +22,12 @@ _UNIT_IN_TITLE = re.compile(r"\s*[(\[{]\s*(?:in )?(\w+|°)\s*[)\]}]|(?: in |[\s_
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 _SUMMARY = re.compile(r"(total|sum|mean|average|avg|min|max|std|stdev|rms):?", re.IGNORECASE)
 LONGEST_TITLE = 200
-LINES_LISTED = 40
 
 
 def words_of(name: str) -> tuple[str, ...]:
     """`jointA_01` as ("joint", "a", "1"), so that case and punctuation do not matter."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:LONGEST_TITLE]).casefold()
     return tuple(str(int(word)) if word.isdecimal() else word for word in _WORD.findall(spaced))
-
-
-def list_lines(lines: Sequence[int] | Ints) -> str:
-    """`line 4`, or `lines 4, 9, 12`, cut short if they are many."""
-    more = f" and {len(lines) - LINES_LISTED} more" if len(lines) > LINES_LISTED else ""
-    return f"line{'s' * (len(lines) != 1)} {', '.join(map(str, lines[:LINES_LISTED]))}{more}"
 
 
 @dataclass(frozen=True)
