@@ -9,6 +9,7 @@ from typer import Exit
 from armlearn.cli import consent
 from armlearn.cli.output import AsJson, print_json, print_table, say
 from armlearn.cli.rig_options import Emulate, RigPath, Yes, read_rig_file
+from armlearn.hardware.restarts import before_restarts
 
 if TYPE_CHECKING:
     from armlearn.hardware.drivers.status import JointStatus
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 HEADER = ["joint", "motor", "model", "angle", "limits", "torque", "voltage", "temperature", "load"]
 
 
-def check(rig: RigPath, emulate: Emulate = False, as_json: AsJson = False) -> None:
+def check(
+    rig: RigPath, emulate: Emulate = False, yes: Yes = False, as_json: AsJson = False
+) -> None:
     """Test a rig without moving it. Reports its servos, limits, pose and sensor."""
     from armlearn.rig.checkup import check_rig
 
@@ -52,8 +55,11 @@ def release(rig: RigPath, emulate: Emulate = False, yes: Yes = False) -> None:
     """Let the arm go limp. Every other command leaves it holding its pose."""
     from armlearn.rig.wiring import connect_arm
 
-    with connect_arm(read_rig_file(rig), emulate) as arm:
-        consent.release(arm, yes or emulate)
+    file = read_rig_file(rig)
+    # First, and only once: opening the port may already let the arm go.
+    consent.agree_to_release(yes or emulate)
+    with before_restarts(None), connect_arm(file, emulate) as arm:
+        arm.release()
     say("The arm is limp.")
 
 

@@ -8,8 +8,11 @@ from contextlib import contextmanager
 from math import degrees
 from typing import TYPE_CHECKING, Any
 
+from typer import Context
+
 from armlearn.cli.output import say
 from armlearn.errors import HardwareError, InputError
+from armlearn.hardware.restarts import before_restarts
 
 if TYPE_CHECKING:
     from armlearn.hardware.drivers.base import SerialArm
@@ -34,16 +37,27 @@ def require_consent(question: str, yes: bool) -> None:
         raise InputError("nothing was done, since the answer was not yes")
 
 
+def ask_before_restarts(context: Context, yes: bool) -> bool:
+    """The callback of `--yes`: its command asks before it opens a port that restarts the board."""
+
+    def agree(warning: str) -> None:
+        say(warning)
+        require_consent("Open the port?", yes)
+
+    context.with_resource(before_restarts(agree))
+    return yes
+
+
 @contextmanager
 def moving(rig: "Rig", yes: bool) -> Iterator[None]:
     """Ask, and home if need be. The arm holds after an error or a signal, else it is parked."""
-    from armlearn.hardware.drivers.grbl import GrblArm
+    from armlearn.hardware.drivers.grbl import LOCKED, GrblArm
     from armlearn.live.routes import park
 
     arm = rig.driver
     homing = isinstance(arm, GrblArm) and arm.needs_homing
     if arm is not None and rig.is_real:
-        if not homing and (problems := arm.status().problems):
+        if problems := [each for each in arm.status().problems if not (homing and each == LOCKED)]:
             raise HardwareError("the arm is not ready: " + "; also, ".join(problems))
         say(_briefing(rig, arm, homing))
         require_consent("Move the arm?", yes)
@@ -56,9 +70,13 @@ def moving(rig: "Rig", yes: bool) -> Iterator[None]:
             say(f"Before the next run, put the arm at rest by hand: {arm.joints.describe(rest)}.")
 
 
-def release(arm: "SerialArm[Any]", yes: bool) -> None:
+def agree_to_release(yes: bool) -> None:
     say("The motors will go limp, and the arm will fall unless it rests or you hold it.")
     require_consent("Release the arm?", yes)
+
+
+def release(arm: "SerialArm[Any]", yes: bool) -> None:
+    agree_to_release(yes)
     arm.release()
 
 

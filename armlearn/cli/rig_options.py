@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from armlearn.cli.consent import ask_before_restarts
 from armlearn.cli.output import say
 from armlearn.errors import InputError
 
@@ -24,7 +25,13 @@ Emulate = Annotated[
     bool, Option("--emulate", help="Run the rig file's driver against an emulated arm.")
 ]
 Yes = Annotated[
-    bool, Option("--yes", "-y", help="Do not ask before a real arm moves or goes limp.")
+    bool,
+    Option(
+        "--yes",
+        "-y",
+        help="Do not ask before a real arm moves or goes limp.",
+        callback=ask_before_restarts,
+    ),
 ]
 
 

@@ -141,6 +141,7 @@ def test_closing_leaves_the_arm_holding_and_a_new_driver_takes_over(arm):
     reached = arm.move(nearby(arm))
     before = arm.emulator.mechanics.angles
     arm.port.close()
+    arm.emulator.controller.restarts_on_opening = False
     port = EmulatedPort(arm.emulator, arm.settings.baud)
     with DRIVER_TYPES[arm.settings.driver](port, arm.settings, arm.joints) as again:
         assert not isinstance(again, Simulated | Visible)

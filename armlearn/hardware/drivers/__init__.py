@@ -11,6 +11,7 @@ from armlearn.hardware.drivers.joints import Joints
 from armlearn.hardware.drivers.servo_arm import ServoArm
 from armlearn.hardware.drivers.settings import AnySettings
 from armlearn.hardware.port import Port
+from armlearn.hardware.restarts import announce_opening
 from armlearn.kinematics.urdf import Urdf
 
 if TYPE_CHECKING:
@@ -30,9 +31,10 @@ def open_arm(
 ) -> SerialArm[Any]:
     """Connect, read-only, to the joints that move `tip`; with no URDF, to those in `settings`.
 
-    Relative paths in `settings` start from `folder`.
+    Relative paths in `settings` start from `folder`. Opening restarts most Arduinos.
     """
     joints = Joints(settings, urdf, tip, folder)
+    announce_opening(settings.driver, settings.port)
     return DRIVERS[settings.driver](Port(settings.port, settings.baud), settings, joints)
 
 

@@ -35,6 +35,8 @@ WARP = np.radians([2.5, 1.0, 1.0])
 class ArduinoBoard(Controller):
     """`pulses` holds the µs on each pin, and `dots` the true angles at each dot of the pen."""
 
+    restarts_on_opening = True
+
     def __init__(self, settings: ArduinoSettings, joints: Joints, arm: SimulatedArm) -> None:
         self.joints, self._pen = joints, settings.pen
         self.mechanics = Mechanics(arm, joints, DEAD_BAND, droops=True)

@@ -32,6 +32,8 @@ class Controller(ABC):
     mechanics: Mechanics
     start: Floats
     """The pose in which the user leaves the arm before switching it on."""
+    restarts_on_opening = False
+    """Opening the port raises DTR, which an Arduino has wired to its reset pin."""
 
     @abstractmethod
     def power_up(self) -> None:

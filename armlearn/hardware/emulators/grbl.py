@@ -31,6 +31,7 @@ WORD = re.compile(r"([A-Z])([-+]?(?:\d+\.?\d*|\.\d+))")
 class GrblBoard(Controller):
     """`setup` holds the `$` settings. Positions (3,) are in degrees, GRBL's "millimetres"."""
 
+    restarts_on_opening = True
     _line: str
 
     def __init__(self, joints: Joints, arm: SimulatedArm) -> None:

@@ -22,7 +22,10 @@ class Serial(serial.SerialBase):  # type: ignore[misc]
     """A read never waits, since no time passes for the emulator meanwhile."""
 
     def open(self) -> None:
-        self._far_end().unread.clear()
+        emulator = self._far_end()
+        emulator.unread.clear()
+        if emulator.controller.restarts_on_opening:
+            emulator.controller.power_up()
         self.is_open = True
 
     def close(self) -> None:
