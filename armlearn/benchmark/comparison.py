@@ -1,8 +1,8 @@
 """The results of a sweep: per-seed rows, a summary table, and curves with their spread."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,36 @@ import numpy as np
 from armlearn.arrays import Floats
 from armlearn.benchmark.sweep import Trial
 from armlearn.data.tables.writer import csv_text
-from armlearn.files import write_whole
+from armlearn.errors import InputError
+from armlearn.files import Folder, Inputs, locked
 from armlearn.live.scoring import ROUND_SIZES, Curve
 from armlearn.report.page import Section, drawing, log_axes, render
-from armlearn.storage.folder import REPORT
+from armlearn.storage.folder import RECORD, REPORT
 
 RESULTS = "results.csv"
 CURVES = "curves.png"
+TRIALS = "trials"
+MARKS = {
+    RESULTS: rb"\Amodel,strategy,seed,measurements,",
+    CURVES: rb"Matplotlib",
+    REPORT: rb"<title>armlearn compare: ",
+}
 LINE_STYLES = ("-", "--", ":", "-.")
+
+
+class ComparisonFolder(Folder):
+    ledger = ".compare.sha256"
+    anchor = TRIALS
+    marks = MARKS
+
+    def locked(self, inputs: Inputs = ()) -> AbstractContextManager[None]:
+        """Keep other writers out, once it is sure that no user's file is in the way."""
+        if (self / RECORD).exists():
+            raise InputError(
+                f"{self.path} holds a run, whose report must stay; choose another --out"
+            )
+        self.require_ours(MARKS, inputs)
+        return locked(self.path)
 
 
 @dataclass(frozen=True)
@@ -71,19 +93,19 @@ class Comparison:
             ]
         }
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: ComparisonFolder) -> None:
         rows: list[list[Any]] = [[*Trial._fields, "measurements", "mse", "estimated_variance"]]
         for trial, curve in self._curves.items():
             points = zip(curve.sizes, curve.mse, curve.variance, strict=True)
             rows += [[*trial, *point] for point in points]
-        write_whole(folder / RESULTS, csv_text(rows).encode())
+        folder.write(RESULTS, csv_text(rows).encode())
         curves = self._curves_section()
-        write_whole(folder / CURVES, curves.picture)
+        folder.write(CURVES, curves.picture)
         about = (
             f"Mean squared error in m² on held-out poses, over {len(self.contenders[0].mse)} seeds."
         )
         summary = Section("Error by number of measurements", [about], self.table())
-        write_whole(folder / REPORT, render(self._title, [summary, curves]))
+        folder.write(REPORT, render(self._title, [summary, curves]))
 
     def _curves_section(self) -> Section:
         models = list(dict.fromkeys(each.model for each in self.contenders))

@@ -70,7 +70,8 @@ class FitJob:
         note(*reading.notes, checks.outside_limits(measurements, geometry) if geometry else None)
         test = self._read_test(reading, arm, note)
         record = self._record(reading, tip)
-        folder = inputs.choose_folder(self.out, self.sources[0], record, measurements)
+        sources = [*self.sources, *filter(None, [self.urdf, self.poses, self.test])]
+        folder = inputs.choose_folder(self.out, sources, record, measurements, urdf)
 
         with _about(self.sources[0] if len(self.sources) == 1 else "the sockets"):
             assessment = self._assess(reading, geometry, test)

@@ -6,7 +6,6 @@ from typing import Any
 
 from armlearn.api.loading import aimed
 from armlearn.calibration.assessment import Assessment
-from armlearn.files import writing
 from armlearn.kinematics.urdf import Urdf, export
 from armlearn.messages import millimetres
 from armlearn.models import name_of
@@ -48,8 +47,7 @@ def write_results(
         pages += chain_sections(assessment, record.joints)
     # An earlier fit's files must not pass for this one's.
     for name in {CALIBRATED_URDF, ORIGINS} - set(exports):
-        with writing(folder / name):
-            (folder / name).unlink(missing_ok=True)
+        folder.remove(name)
     folder.save_model(model)
     for name, content in exports.items():
         folder.write(name, content)

@@ -10,6 +10,7 @@ import typer
 
 from armlearn.cli.output import say
 from armlearn.errors import InputError
+from armlearn.files import require_ours
 
 app = typer.Typer(
     help="Print the marker and the board, and calibrate the camera.",
@@ -81,11 +82,12 @@ def calibrate(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The intrinsics file to write.")] = Path(
         "camera.json"
     ),
-    force: Annotated[bool, typer.Option("--force", help="Replace that file.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace earlier intrinsics.")] = False,
 ) -> None:
     """Find the camera's focal length and distortion from views of the board."""
     if out.exists() and not force:
         raise InputError(f"{out} exists, and runs may rest on it; give another --out, or --force")
+    require_ours(out, mark=rb'"distortion"')
     if not out.parent.is_dir():
         raise InputError(f"the folder {out.parent} does not exist; make it, or give another --out")
     from armlearn.hardware.sensors.camera import calibration

@@ -89,11 +89,11 @@ def compare(
         workers = Workers(jobs or -1, seeds * len(strategies) * len(_split(model or [""])))
         context.call_on_close(workers.close)
 
-    from armlearn.benchmark.comparison import CURVES, RESULTS, Comparison
+    from armlearn.benchmark.comparison import CURVES, RESULTS, TRIALS, Comparison, ComparisonFolder
     from armlearn.benchmark.sweep import Trial, sweep
     from armlearn.benchmark.trials import strategy_named
     from armlearn.models import new_model
-    from armlearn.storage.folder import REPORT, RunFolder
+    from armlearn.storage.folder import REPORT
     from armlearn.strategies import resolve
 
     announce_compiling()
@@ -108,10 +108,9 @@ def compare(
         resolve(strategy_named(strategy_name), new_model(model_name))
     trials = [Trial(*each) for each in product(models, strategies, range(seed, seed + seeds))]
     name = (pool or Path(rig)).stem
-    folder = RunFolder(out or Path("runs", f"compare-{name}"))
-    if folder.started:
-        raise InputError(f"{folder.path} holds a run, whose report must stay; choose another --out")
-    with folder.locked():
+    folder = ComparisonFolder(out or Path("runs", f"compare-{name}"))
+    with folder.locked([pool, urdf, reference]):
+        folder.update_ledger()
         with progress_bar() as bar:
             task = bar.add_task("runs", total=len(trials))
             curves = sweep(
@@ -119,12 +118,12 @@ def compare(
                 trials,
                 budget or default_budget,
                 workers,
-                cache=folder / "trials",
+                cache=folder / TRIALS,
                 inputs=inputs,
                 on_done=lambda: bar.advance(task),
             )
         comparison = Comparison(f"armlearn compare: {name}", curves)
-        comparison.save(folder.path)
+        comparison.save(folder)
     if as_json:
         print_json(comparison.as_json())
     else:

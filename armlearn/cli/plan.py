@@ -72,6 +72,7 @@ def plan(
 
     if source and urdf:
         raise InputError(f"give either {source} or --urdf; a run has its own URDF")
+    tables.require_out(out, pool, reference)
     announce_compiling()
     region = Region(
         _box(box, "--box") if box else None,

@@ -29,6 +29,7 @@ def predict(
     from armlearn.api.finished import FinishedRun
     from armlearn.storage.folder import RunFolder
 
+    tables.require_out(out, table)
     announce_compiling()
     layout = tables.layout_from(
         joints, None, length_unit, angle_unit, joint_map, sheet, decimal, in_order

@@ -27,15 +27,15 @@ def sockets(
     """Record ball-in-socket postures. Move the limp arm by hand, and press Enter at each."""
     import numpy as np
 
+    from armlearn.files import locked
     from armlearn.live.seatings import capture, emulated_places, open_seatings
     from armlearn.rig.hand import require_reading_back
     from armlearn.rig.wiring import connect_arm
-    from armlearn.storage.folder import RunFolder
 
     file = read_rig_file(rig)
     with connect_arm(file, emulate) as arm:
         require_reading_back(arm)
-        with RunFolder(out).locked():
+        with locked(out):
             files = open_seatings(out, arm.joint_names)
             done, places = sum(each.count for each in files), np.zeros((len(files), 3))
             if body := getattr(arm, "simulated", None):

@@ -52,6 +52,7 @@ def solve(
     from armlearn.api.finished import FinishedRun
     from armlearn.storage.folder import RunFolder
 
+    tables.require_out(out, table, near)
     announce_compiling()
     layout = tables.layout_from(
         joints, position, length_unit, angle_unit, joint_map, sheet, decimal, in_order

@@ -73,6 +73,14 @@ def numbers(text: str, count: int, option: str) -> "Floats":
     return finite_array(parts, option)
 
 
+def require_out(out: Path | None, *inputs: Path | None) -> None:
+    """Refuse an `out` that `deliver` must not write, before the work and not after it."""
+    from armlearn.data.tables.output import require_table_path
+
+    if out:
+        require_table_path(out, inputs)
+
+
 def deliver(answer: "Answer", out: Path | None, as_json: bool, *, replaceable: bool = True) -> None:
     """Write the table to `out` or to standard output, unless that is for the JSON object."""
     from armlearn.data.tables.output import save_table, table_text

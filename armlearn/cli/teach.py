@@ -100,7 +100,7 @@ def _guided(run: "FinishedRun", exercise: "Exercise", name: str | None, yes: boo
     from armlearn.live.rehearsal import emulated_touches
     from armlearn.live.reopening import new_journal, reopened
 
-    with reopened(run.folder, name, sensor=False) as rig, run.folder.locked():
+    with reopened(run.folder, name, sensor=False) as rig, run.folder.locked(replacing=()):
         if rig.driver is None:
             raise InputError("no hand can guide a simulated arm; give the postures as TABLE")
         hand = limp(rig.driver, yes, not rig.is_real)

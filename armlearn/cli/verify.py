@@ -64,6 +64,7 @@ def verify(
     from armlearn.live.reopening import simulated_source
     from armlearn.storage.folder import RunFolder
 
+    tables.require_out(out)
     announce_compiling()
     layout = tables.layout_from(
         joints, position, length_unit, angle_unit, joint_map, sheet, decimal, in_order

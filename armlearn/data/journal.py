@@ -14,7 +14,7 @@ import numpy as np
 from armlearn.arrays import LARGEST_VALUE, Floats
 from armlearn.data.dataset import Dataset
 from armlearn.errors import RunFolderError
-from armlearn.files import write_whole, writing
+from armlearn.files import ANY_CONTENT, write_whole, writing
 
 AXES = ("x", "y", "z")
 PER_JOINT = ("commanded", "read", "approach")
@@ -78,7 +78,7 @@ class Journal:
         """Write the lines and wait for the disk, first cutting off any torn last line."""
         if self._whole_bytes == 0:
             header = _encode([self._header])
-            write_whole(self.path, header)
+            write_whole(self.path, header, mark=ANY_CONTENT)
             self._whole_bytes = len(header)
         lines = (b"" if self._ends_line else b"\n") + _encode(map(self._cells, visits))
         with writing(self.path), self.path.open("r+b") as file:

@@ -9,7 +9,7 @@ from armlearn.arrays import Floats
 from armlearn.data.tables.sockets import FILES
 from armlearn.data.tables.writer import csv_text
 from armlearn.errors import RunFolderError
-from armlearn.files import write_whole
+from armlearn.files import ANY_CONTENT, require_ours, write_whole
 from armlearn.kinematics.geometry import Geometry
 from armlearn.rig.hand import Hand
 
@@ -26,16 +26,22 @@ class Seatings:
     def __init__(self, path: Path, joint_names: Sequence[str]) -> None:
         self._path = path
         header = csv_text([[f"{name} (rad)" for name in joint_names]]).splitlines()
-        text = path.read_text("utf-8-sig", "replace") if path.exists() else ""
-        self._lines = [line for line in text.splitlines() if line] or header
-        if self._lines[: len(header)] != header:
+        # Whatever the file holds is kept, byte for byte.
+        require_ours(path, mark=ANY_CONTENT)
+        self._content = path.read_bytes() if path.exists() else b""
+        lines = list(filter(None, self._content.decode("utf-8-sig", "replace").splitlines()))
+        if not lines:
+            lines = header
+            self._content = "\n".join(header).encode()
+        if lines[: len(header)] != header:
             raise RunFolderError(f"{path} holds another arm's postures; choose another --out")
-        self.count = len(self._lines) - len(header)
+        self.count = len(lines) - len(header)
 
     def add(self, angles: Floats) -> None:
-        lines = self._lines + csv_text([angles.tolist()]).splitlines()
-        write_whole(self._path, "\n".join([*lines, ""]).encode())
-        self._lines, self.count = lines, self.count + 1
+        content = self._content.removesuffix(b"\n") + b"\n" + csv_text([angles.tolist()]).encode()
+        write_whole(self._path, content, ANY_CONTENT)
+        self._content = content
+        self.count += 1
 
 
 def open_seatings(folder: Path, joint_names: Sequence[str]) -> list[Seatings]:

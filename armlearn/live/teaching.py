@@ -16,6 +16,7 @@ from armlearn.models.chain import KinematicChain
 from armlearn.rig import Rig
 from armlearn.storage.aim import MARKER, TOUCHED, WRONG_SCALE, Aim
 from armlearn.storage.exports import write_exports
+from armlearn.storage.folder import EXPORTS
 from armlearn.storage.lessons import Board, Lesson, Touches, save_lesson
 
 POSTURES, POSTURES_PER_SPOT = 8, 2
@@ -81,6 +82,7 @@ def exercise(
 
     By default the table is touched with the touched point, else the tip link, else the marker.
     """
+    run.folder.require_ours(EXPORTS)
     aim: Aim = run.model.aim_
     if kind == "tool":
         if point is not None:
@@ -98,6 +100,7 @@ def exercise(
 
 def board_lesson(run: FinishedRun, rig: Rig) -> Board:
     """The board as the camera sees it now, once the marker shows that the camera has not moved."""
+    run.folder.require_ours(EXPORTS)
     board = see_board(rig, run.measurements.latest_setup)
     pose, tip = rig.env.arm.read(), rig.env.sensor.measure()
     if tip is None:
@@ -121,7 +124,7 @@ def teach(run: FinishedRun, lesson: Lesson) -> dict[str, Any]:
         _require_plausible(aim, lesson, HAND + ERRORS * _error(run))
     else:
         aim.table_from_base  # noqa: B018, it raises for points on a line
-    with run.folder.locked():
+    with run.folder.locked(EXPORTS):
         save_lesson(run.folder, lesson)
         return write_exports(load(run.folder.path))
 

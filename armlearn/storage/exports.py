@@ -7,7 +7,6 @@ import numpy as np
 
 from armlearn.api.model import Aimed
 from armlearn.errors import InputError
-from armlearn.files import writing
 from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf
 from armlearn.kinematics.urdf.export import origins_yaml
 from armlearn.messages import millimetres
@@ -15,13 +14,10 @@ from armlearn.models.chain import KinematicChain
 from armlearn.report.page import Section
 from armlearn.storage import urdfs
 from armlearn.storage.aim import TOUCHED, Aim
-from armlearn.storage.folder import CALIBRATED_URDF, ORIGINS
+from armlearn.storage.folder import CALIBRATED_URDF, FRAMES, LEROBOT_URDF, LINKS, ORIGINS, PULSES
 from armlearn.storage.hobby import HobbyArm
 from armlearn.storage.lessons import Board
 
-FRAMES = "frames.json"
-LEROBOT_URDF = "lerobot.urdf"
-LINKS, PULSES = "links.csv", "pulses.csv"
 MATCHED_POSES = 256
 
 
@@ -46,8 +42,7 @@ def write_exports(model: Aimed) -> dict[str, Any]:
             hobby = HobbyArm(aim.model, names, motors)
             files |= {LINKS: hobby.links().encode(), PULSES: hobby.pulses().encode()}
     for name in {LEROBOT_URDF, LINKS, PULSES} - set(files):
-        with writing(folder / name):
-            (folder / name).unlink(missing_ok=True)
+        folder.remove(name)
     for name, content in files.items():
         folder.write(name, content)
     return found

@@ -2,20 +2,17 @@
 
 import io
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, Field
 
+from armlearn import files
 from armlearn.data.journal import Journal
 from armlearn.errors import RunFolderError, first_cause
-from armlearn.files import write_whole, writing
 from armlearn.models import MODELS, model_class, name_of, new_model
 
 FORMAT = 1
@@ -27,6 +24,30 @@ MODEL = "model.npz"
 REPORT = "report.html"
 CALIBRATED_URDF = "calibrated.urdf"
 ORIGINS = "origins.yaml"
+FRAMES = "frames.json"
+LEROBOT_URDF = "lerobot.urdf"
+LINKS = "links.csv"
+PULSES = "pulses.csv"
+TAUGHT = "taught.json"
+
+# What a lesson changes, and what a fit does.
+EXPORTS = (FRAMES, CALIBRATED_URDF, ORIGINS, LEROBOT_URDF, LINKS, PULSES)
+RESULTS = (MODEL, REPORT, *EXPORTS)
+MARKS = {
+    RIG: rb"driver\W*=",
+    "lerobot.json": rb'"homing_offset"',
+    NOMINAL_URDF: rb"<robot",
+    MODEL: rb"model\.npy",
+    REPORT: rb"<title>armlearn: ",
+    FRAMES: rb'\A\{(\}|\s+"(sensor_from_base|table_from_sensor|problem)")',
+    CALIBRATED_URDF: rb'"calibrated_tip"',
+    ORIGINS: rb"\A# Each joint's origin in its parent link",
+    LEROBOT_URDF: rb'"calibrated_tip"',
+    LINKS: rb"\Ajoint,link length \(mm\),",
+    PULSES: rb"\Ajoint,angle \(deg\),",
+}
+# These are read before they are added to, so a user's edits stay.
+KEPT = {JOURNAL: rb"approach_", TAUGHT: rb'\A\s*\[\s*(\]|\{[^}]*"(kind|setup)")'}
 
 
 class Record(BaseModel):
@@ -78,34 +99,29 @@ class _Version(BaseModel, strict=True):
     armlearn: str = "of a newer release"
 
 
-class RunFolder:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
-
-    def __truediv__(self, name: str) -> Path:
-        return self.path / name
+class RunFolder(files.Folder):
+    ledger = ".run.sha256"
+    anchor = RECORD
+    marks = MARKS
 
     @property
     def started(self) -> bool:
         return (self / RECORD).exists()
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Create the folder if need be, and keep other writers out until this process ends."""
-        lock = FileLock(self / ".lock", blocking=False)
-        try:
-            with writing(self.path):
-                self.path.mkdir(parents=True, exist_ok=True)
-                try:
-                    lock.acquire()
-                except Timeout:
-                    raise RunFolderError(
-                        f"{self.path} is in use by another armlearn process; "
-                        "wait for it to end, or choose another --out"
-                    ) from None
-            yield
-        finally:
-            lock.release()
+    def locked(self, replacing: Iterable[str] = RESULTS) -> AbstractContextManager[None]:
+        """Keep other writers out, once it is sure that no user's file is in the way."""
+        self.require_ours(replacing)
+        self.require_kept()
+        return files.locked(self.path)
+
+    def require_kept(self) -> None:
+        """Refuse unless the files that are only added to are this run's, or do not exist yet."""
+        files.require_ours(self / files.LOCK)
+        files.require_ours(self / RECORD, mark=files.ANY_CONTENT)
+        for name, mark in KEPT.items():
+            if (self / name).exists() and not self.started:
+                raise files.UsersFileError(self / name, f"it is of no run, as {RECORD} is missing")
+            files.require_ours(self / name, mark=mark)
 
     def record(self) -> Record:
         if not self.started:
@@ -128,13 +144,12 @@ class RunFolder:
         return record
 
     def save_record(self, record: Record) -> None:
-        self.write(RECORD, record.model_dump_json(indent=2).encode() + b"\n")
+        self.update_ledger()
+        content = record.model_dump_json(indent=2).encode() + b"\n"
+        files.write_whole(self / RECORD, content, mark=rb'"format"')
 
     def journal(self, record: Record) -> Journal:
         return Journal(self / JOURNAL, record.joints, record.dimensions)
-
-    def write(self, name: str, content: bytes) -> None:
-        write_whole(self / name, content)
 
     def save_model(self, model: Any) -> None:
         """Save one of our models. A user's own is not saved, since loading must run no code."""

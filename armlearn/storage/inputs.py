@@ -1,5 +1,6 @@
 """Where a fit's measurements go, so that none are ever overwritten."""
 
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
@@ -8,41 +9,52 @@ import numpy as np
 from armlearn.data.dataset import Dataset
 from armlearn.data.journal import Status, Visit
 from armlearn.errors import RunFolderError
-from armlearn.files import writing
 from armlearn.kinematics.urdf import Urdf
 from armlearn.storage import folder as names
 from armlearn.storage.folder import Record, RunFolder
 
-WRITTEN = (names.JOURNAL, names.NOMINAL_URDF, names.CALIBRATED_URDF, names.REPORT, names.ORIGINS)
 
+def choose_folder(
+    out: Path | None, sources: Sequence[Path], record: Record, rows: Dataset, urdf: Urdf | None
+) -> RunFolder:
+    """`out`; by default the first of runs/NAME, runs/NAME-2, … that can take this fit.
 
-def choose_folder(out: Path | None, source: Path, record: Record, rows: Dataset) -> RunFolder:
-    """`out`; by default the first of runs/NAME, runs/NAME-2, … that can take these rows."""
+    `sources` are all the files that it reads, and the first gives the NAME.
+    """
+
+    def checked(folder: RunFolder) -> RunFolder:
+        folder.require_ours(names.RESULTS, sources)
+        if urdf is None:
+            folder.require_ours([names.NOMINAL_URDF], sources)
+        else:
+            folder.require_room(names.NOMINAL_URDF, urdf.source)
+        _new_visits(folder, record, rows)
+        folder.require_kept()
+        return folder
+
     if out is not None:
-        _new_visits(RunFolder(out), record, rows)
-        return RunFolder(out)
+        return checked(RunFolder(out))
 
     def takes_them(folder: RunFolder) -> bool:
         try:
-            _new_visits(folder, record, rows)
+            checked(folder)
         except RunFolderError:
             return False
         return True
 
-    stems = (source.resolve().stem + f"-{number}" * (number > 1) for number in count(1))
+    stems = (sources[0].resolve().stem + f"-{number}" * (number > 1) for number in count(1))
     return next(filter(takes_them, (RunFolder(Path("runs", stem)) for stem in stems)))
 
 
 def save_inputs(folder: RunFolder, record: Record, rows: Dataset, urdf: Urdf | None) -> None:
     """Into the locked `folder`. Until the results follow, it holds no model."""
     visits = _new_visits(folder, record, rows)
-    with writing(folder.path):
-        (folder / names.MODEL).unlink(missing_ok=True)
-        folder.save_record(record)
-        if urdf is None:
-            (folder / names.NOMINAL_URDF).unlink(missing_ok=True)
-        else:
-            folder.write(names.NOMINAL_URDF, urdf.source)
+    folder.remove(names.MODEL)
+    folder.save_record(record)
+    if urdf is None:
+        folder.remove(names.NOMINAL_URDF)
+    else:
+        folder.write(names.NOMINAL_URDF, urdf.source)
     folder.journal(record).append(*visits)
 
 
@@ -50,8 +62,6 @@ def _new_visits(folder: RunFolder, record: Record, rows: Dataset) -> list[Visit]
     """Those that the folder lacks. An earlier fit may be repeated, or given further rows."""
     visits = _visits(rows)
     if not folder.started:
-        if found := [name for name in WRITTEN if (folder / name).exists()]:
-            raise RunFolderError(f"{folder / found[0]} would be overwritten; choose another --out")
         return visits
     earlier = folder.record()
     kept = folder.journal(earlier).visits

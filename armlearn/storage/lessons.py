@@ -9,9 +9,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from armlearn.errors import RunFolderError
-from armlearn.storage.folder import RunFolder
-
-TAUGHT = "taught.json"
+from armlearn.files import write_whole
+from armlearn.storage.folder import KEPT, TAUGHT, RunFolder
 
 Row = tuple[float, float, float, float]
 
@@ -67,4 +66,5 @@ def read_lessons(folder: RunFolder) -> list[Lesson]:
 
 def save_lesson(folder: RunFolder, lesson: Lesson) -> None:
     """Into the locked `folder`."""
-    folder.write(TAUGHT, _LESSONS.dump_json([*read_lessons(folder), lesson], indent=2) + b"\n")
+    content = _LESSONS.dump_json([*read_lessons(folder), lesson], indent=2) + b"\n"
+    write_whole(folder / TAUGHT, content, KEPT[TAUGHT])

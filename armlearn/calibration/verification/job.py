@@ -19,7 +19,7 @@ from armlearn.calibration.verification.fresh import free_without_rig, fresh_pose
 from armlearn.data.dataset import Dataset
 from armlearn.data.tables.measurements import read_measurements
 from armlearn.errors import InputError
-from armlearn.files import write_whole
+from armlearn.files import require_ours, write_whole
 from armlearn.live import verifying
 from armlearn.live.escort import Escort
 from armlearn.live.reopening import journals_in, new_journal
@@ -27,7 +27,6 @@ from armlearn.messages import list_lines, millimetres
 from armlearn.models.chain import KinematicChain
 from armlearn.rig import Rig
 from armlearn.storage import folder as names
-from armlearn.storage.lessons import TAUGHT
 
 # A stream of the seed that no run draws from.
 POSES_STREAM = 7
@@ -91,11 +90,12 @@ class Verification:
             within = ((env.arm.low <= poses) & (poses <= env.arm.high)).all(axis=1)
             return np.asarray(within & (True if env.guard is None else env.guard.free(poses)))
 
-        with run.folder.locked():
+        with run.folder.locked(replacing=()):
             candidates = fresh_poses(run, verifying.SPARES * self.count, free, self._rng())
             candidates[: self.count] = candidates[short_order(candidates[: self.count])]
             with moving():
                 escort, journal = Escort(rig, run.folder), new_journal(run.folder, verifying.FOLDER)
+                require_ours(journal.path.with_suffix(".json"))
                 self.say(f"measuring into {journal.path}")
                 rounds = self.count, self.cycles, run.measurements.latest_setup
                 verifying.measure_cycles(rig, escort, journal, candidates, *rounds, on_progress)
@@ -140,7 +140,7 @@ class Verification:
                     f"turned and shifted as a whole, these measurements miss by only "
                     f"{millimetres(left)} RMS; has the sensor or the base moved since the run?"
                 )
-        kept = names.MODEL, names.JOURNAL, names.NOMINAL_URDF, TAUGHT
+        kept = names.MODEL, names.JOURNAL, names.NOMINAL_URDF, names.TAUGHT
         files = {name: run.folder / name for name in kept} | inputs
         return results | {
             "tolerance": self.tolerance,

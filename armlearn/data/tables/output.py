@@ -10,7 +10,7 @@ from armlearn.data.tables.joint_map import JointMap
 from armlearn.data.tables.layout import KnownArm, Layout
 from armlearn.data.tables.writer import Cell, csv_text
 from armlearn.errors import InputError
-from armlearn.files import write_whole
+from armlearn.files import Inputs, UsersFileError, require_ours, write_whole
 from armlearn.units import Unit, named_unit
 
 Columns = dict[str, Sequence[Cell]]
@@ -48,17 +48,22 @@ def table_text(columns: Columns) -> str:
     return csv_text([list(columns), *zip(*columns.values(), strict=True)])
 
 
-def save_table(path: Path, text: str, *, replaceable: bool) -> None:
-    """Write `text`, but never over anything that may hold measurements or their poses.
-
-    A `replaceable` table may take the place of one with the same header.
-    """
-    content = text.encode()
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
-            old = file.read(len(content) + 1)
-        if old != content and not (replaceable and old.startswith(content.splitlines(True)[0])):
-            raise InputError(f"{path} exists, and may hold measurements; choose another --out")
+def require_table_path(path: Path, inputs: Inputs = ()) -> None:
+    """Refuse, before any work is done, a `path` that no table may go to."""
+    require_ours(path, inputs)
     if path.suffix.lower() == ".xlsx":
         raise InputError(f"tables are written as CSV; give --out {path.with_suffix('.csv')}")
+
+
+def save_table(path: Path, text: str, *, replaceable: bool) -> None:
+    """Write `text`, but never over a plan, whose poses may have been measured since.
+
+    A `replaceable` table may take the place of one of ours with the same header.
+    """
+    require_table_path(path)
+    content = text.encode()
+    old = path.read_bytes() if path.exists() else b""
+    same_header = old.startswith(content.splitlines(keepends=True)[0])
+    if old and old != content and not (replaceable and same_header):
+        raise UsersFileError(path, "it is another table, and may hold measurements or their poses")
     write_whole(path, content)

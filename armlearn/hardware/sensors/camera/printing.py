@@ -1,5 +1,6 @@
 """The marker and the board as vector PDFs, true to size, each with a ruler to check that by."""
 
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path as Outline
 
 from armlearn.errors import InputError
+from armlearn.files import write_whole
 from armlearn.hardware.sensors.camera.board import COLUMNS, ROWS, board_cells
 from armlearn.hardware.sensors.camera.marker import CELLS, marker_cells
 from armlearn.hardware.sensors.camera.video import Image
@@ -54,7 +56,9 @@ def board_page(square_mm: float, paper: str) -> Figure:
 def save_pdf(page: Figure, path: Path) -> None:
     if path.suffix.lower() != ".pdf":
         raise InputError(f"{path} must end in .pdf, the format that keeps its size in print")
-    page.savefig(path, bbox_inches=page.bbox_inches, metadata={"CreationDate": None})
+    pdf = BytesIO()
+    page.savefig(pdf, format="pdf", bbox_inches=page.bbox_inches, metadata={"CreationDate": None})
+    write_whole(path, pdf.getvalue())
 
 
 def _page(paper: str, width: float, height: float) -> tuple[Axes, tuple[float, float]]:
