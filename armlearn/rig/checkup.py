@@ -10,7 +10,7 @@ from armlearn.arm import Sensor
 from armlearn.arrays import Floats
 from armlearn.errors import ArmlearnError
 from armlearn.hardware.drivers.base import SerialArm
-from armlearn.hardware.drivers.grbl import LOCKED, GrblArm
+from armlearn.hardware.drivers.grbl import LOCKED
 from armlearn.hardware.drivers.status import ArmStatus
 from armlearn.hardware.sensors import open_sensor
 from armlearn.rig.file import RigFile
@@ -58,11 +58,9 @@ def check_rig(file: RigFile, emulate: bool) -> Checkup:
 def _check_arm(found: Checkup, file: RigFile, arm: SerialArm[Any]) -> None:
     found.arm = status = arm.status()
     found.notes += status.notes
-    if isinstance(arm, GrblArm) and arm.needs_homing:
-        found.notes.append("GRBL is locked until it has homed, which a run does first")
-        found.problems += [each for each in status.problems if each != LOCKED]
-    else:
-        found.problems += status.problems
+    found.problems += [each for each in status.problems if each != LOCKED]
+    if LOCKED in status.problems:
+        found.notes.append("GRBL has yet to home, which a run does first")
     if (clearance := file.clearance()) is None:
         found.notes.append("with no URDF, nothing checks for collisions inside the limits")
         return

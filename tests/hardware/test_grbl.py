@@ -71,14 +71,104 @@ def test_a_work_offset_that_a_reset_clears_does_not_shift_the_angles(arm):
     board = arm.emulator.controller
     board.work_offset[:] = 5, -7, 9
     restart(arm, {})
-    shift = arm.simulated.read() - arm.read()
     arm.enable()
     arm.emulator.after(1.2, raising(KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         arm.move(GOAL)
     board.work_offset[:] = 0
     assert_allclose(arm.move(GOAL), GOAL, atol=1e-3)
-    assert_allclose(arm.simulated.read() - shift, GOAL, atol=1e-3)
+    assert_allclose(arm.simulated.read(), GOAL, atol=1e-3)
+
+
+def test_without_homing_a_stored_offset_does_not_move_the_zero(arm):
+    arm.emulator.controller.work_offset[:] = 20, 20, 20
+    restart(arm, {})
+    start = arm.simulated.read()
+    assert_allclose(arm.read(), start, atol=1e-3)
+    arm.move(GOAL)
+    arm.move(arm.parking_pose)
+    assert_allclose(arm.simulated.read(), start, atol=1e-3)
+
+
+def test_homing_is_refused_if_the_motors_would_then_let_go(arm, monkeypatch):
+    restart(arm, {1: 25, 22: 1})
+    heard = overhear(arm, monkeypatch)
+    with pytest.raises(HardwareError, match=r"\$1=255"):
+        arm.home()
+    assert b"$H\n" not in [data for _, data in heard]
+
+
+@pytest.mark.parametrize("accelerations", [(10, 10, 10), (500, 500, 10), (60, 500, 500)])
+def test_ctrl_c_stops_the_arm_within_two_degrees(arm, accelerations):
+    restart(arm, dict(zip((120, 121, 122), accelerations, strict=True)))
+    arm.enable()
+    seen = []
+    arm.emulator.after(3.0, lambda: seen.append(arm.simulated.read()))
+    arm.emulator.after(3.0, raising(KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        arm.move(np.radians([120, 20, -15]))
+    assert 0 < np.degrees(np.abs(arm.simulated.read() - seen[0]).max()) < 2.02
+    assert "$120" in " ".join(arm.status().notes)
+
+
+def test_the_top_speed_is_one_that_grbl_allows(arm):
+    assert len(arm.status().notes) == 1
+    restart(arm, {111: 500})
+    assert np.degrees([arm.speed, arm.joints.top_speed]) == pytest.approx(500 / 60)
+
+
+@pytest.mark.parametrize(("options", "waist"), [("V", [-70, 50]), ("VZ", [-50, 70])])
+@pytest.mark.parametrize("hard_limits", [0, 1])
+def test_soft_limits_follow_the_builds_machine_space(arm, options, waist, hard_limits):
+    board = arm.emulator.controller
+    board.options = options
+    board.work_offset[:] = -30, -40, 50 if "Z" in options else -50
+    restart(arm, {20: 1, 21: hard_limits, 22: 1, 23: 0b100, 27: 3, 132: 120})
+    arm.home()
+    off_the_switches = np.array([3, -3]) * hard_limits
+    assert_allclose(np.degrees([arm.low[0], arm.high[0]]), waist + off_the_switches, atol=0.01)
+    for goal in (arm.high, arm.low):
+        assert_allclose(arm.move(goal), goal, atol=1e-3)
+
+
+def test_grblhal_does_not_move_unhomed_although_it_is_not_locked(arm):
+    arm.emulator.controller.is_hal = True
+    restart(arm, {22: 1})
+    assert arm.needs_homing
+    with pytest.raises(HardwareError, match="home the arm"):
+        arm.move(GOAL)
+    arm.home()
+    assert_allclose(arm.move(GOAL), GOAL, atol=1e-3)
+
+
+def test_grblhals_greeting_is_a_restart(arm):
+    arm.emulator.controller.is_hal = True
+    arm.enable()
+    arm.emulator.controller.power_up()
+    arm.emulator.run(2.0)
+    with pytest.raises(HardwareError, match="restarted"):
+        arm.read()
+
+
+def test_grblhal_says_what_a_release_takes(arm):
+    arm.emulator.controller.is_hal = True
+    restart(arm, {62: 0})
+    assert "$62=1" in " ".join(arm.status().notes)
+    with pytest.raises(HardwareError, match=r"motors stay on.*\$62=1"):
+        arm.release()
+    restart(arm, {62: 1})
+    arm.release()
+    assert arm.emulator.controller.state == "Sleep"
+
+
+def test_a_report_with_grblhals_substate_is_read(arm, monkeypatch):
+    board = arm.emulator.controller
+    receive = board.receive
+    monkeypatch.setattr(
+        board, "receive", lambda data: receive(data).replace(b"<Alarm", b"<Alarm:11")
+    )
+    restart(arm, {22: 1})
+    assert arm.link.state() == "Alarm"
 
 
 def test_an_alarm_loses_the_position_for_good(arm):

@@ -1,8 +1,8 @@
-"""Stepper motors on GRBL 1.1, set up so that one "millimetre" is one degree."""
+"""Stepper motors on GRBL 1.1 or grblHAL, set up so that one "millimetre" is one degree."""
 
 import re
 from contextlib import suppress
-from math import degrees, radians
+from math import degrees, radians, sqrt
 
 import numpy as np
 
@@ -16,19 +16,25 @@ from armlearn.hardware.drivers.status import ArmStatus
 BOOT_S = 2.0
 HOMING_S = 300.0
 STOP_S = 10.0
-IDLE_DELAY, INCHES, SOFT_LIMITS, HOMING, STEPS, TRAVEL = 1, 13, 20, 22, 100, 130
+# The numbers of GRBL's settings. Those of the last line are X's, and Y's and Z's follow.
+IDLE_DELAY, INCHES, SLEEP = 1, 13, 62
+SOFT_LIMITS, HARD_LIMITS, HOMING, HOMING_DIRECTIONS, PULL_OFF = LIMITS = 20, 21, 22, 23, 27
+STEPS, MAX_RATE, ACCELERATION, TRAVEL = PER_AXIS = 100, 110, 120, 130
+# A feed hold brakes at the usual acceleration. The speed is kept so low that this is enough.
+BRAKING_DEG = 2.0
 ALWAYS_ON = 255
 # Lines and reports have three decimals.
 DECIMAL_DEG = 0.002
 # With no change in this many reports, the axes are not advancing.
 STUCK_REPORTS = 25
-LOCKED = "GRBL is locked, since it does not know where the arm is; home the arm"
+LOCKED = "GRBL does not know where the arm is; home the arm"
+NO_SLEEP = "the motors stay on at a release until you send grblHAL $62=1 from a serial terminal"
 
 
 class GrblArm(SerialArm[GrblSettings]):
-    """Angles are counted steps, in the work coordinates found at connecting.
+    """Angles are counted steps. With homing, they are in the work coordinates found at connecting.
 
-    Without homing, GRBL counts from wherever the arm stood when the board started: `rest`.
+    Without, they count from wherever the arm stood when the board started: `rest`.
     """
 
     _standing: Floats | None  # the pose last read, unless there has been a move since
@@ -44,7 +50,7 @@ class GrblArm(SerialArm[GrblSettings]):
 
     @property
     def needs_homing(self) -> bool:
-        return bool(self._setup[HOMING]) and confirmed(self.link.state, "state") == "Alarm"
+        return bool(self._setup[HOMING]) and self.link.lost is not None
 
     @property
     def warning(self) -> str | None:
@@ -58,8 +64,11 @@ class GrblArm(SerialArm[GrblSettings]):
 
     def home(self) -> None:
         """Run GRBL's homing cycle. It moves the arm along a path that nothing here checks."""
+        if problems := self._setup_problems():
+            raise HardwareError("the arm was not homed: " + "; also, ".join(problems))
         self._forget_motion()
         self._standing = None
+        self.link.lost = LOCKED
         try:
             self.link.command("$H", HOMING_S, tries=1)
         except BaseException:
@@ -99,38 +108,59 @@ class GrblArm(SerialArm[GrblSettings]):
             self.link.lost = None
         if (state := confirmed(self.link.state, "state")) not in ("Idle", "Alarm"):
             raise HardwareError(self._state_problem(state))
-        self._version = confirmed(self._ask_version, "version")
-        per_axis = {first + axis for first in (STEPS, TRAVEL) for axis in self._axes}
-        self._setup = self.link.settings({IDLE_DELAY, INCHES, SOFT_LIMITS, HOMING} | per_axis)
-        self._origin = np.array(self.link.report().work_offset)[self._axes]
-        steps = [self._setup[STEPS + axis] for axis in self._axes]
+        self._version, options = confirmed(self._ask_build, "version")
+        per_axis = {first + axis for first in PER_AXIS for axis in self._axes}
+        self._setup = self.link.settings({IDLE_DELAY, INCHES, *LIMITS} | per_axis, {SLEEP})
+        # A stored offset outlives a restart, but without homing the zero that it refers to is gone.
+        self._origin = np.zeros(len(self._axes))
+        if self._setup[HOMING]:
+            self._origin = np.array(self.link.report().work_offset)[self._axes]
+            # Whatever the state: grblHAL does not lock itself, and $X lifts GRBL's lock.
+            self.link.lost = LOCKED
+        steps = self._per_axis(STEPS)
         if min(steps) <= 0:
             raise HardwareError(f"GRBL's $100 to $102 must be steps per degree, not {min(steps):g}")
         self.tolerance = radians(1 / min(steps) + DECIMAL_DEG)
+        stoppable = sqrt(2 * self._per_axis(ACCELERATION).min() * BRAKING_DEG)
+        self._fastest = radians(min(stoppable, self._per_axis(MAX_RATE).min() / 60))
+        self.joints.top_speed = min(self.joints.top_speed, self._fastest)
+        self.speed = min(self.speed, self.joints.top_speed)
         if self._setup[SOFT_LIMITS]:
             # Crossing one raises an alarm, which cuts the motors.
-            travels = [self._setup[TRAVEL + axis] for axis in self._axes]
-            machine = np.array([(DECIMAL_DEG - travel, -DECIMAL_DEG) for travel in travels])
-            bounds = machine - self._origin[:, None]
+            bounds = self._machine_space(options) - self._origin[:, None]
             self._low, self._high = self.joints.narrowed(self._low, self._high, bounds)
 
-    def _inspect(self) -> ArmStatus:
-        report = confirmed(self.link.report, "position")
-        pose = self._angles(report) if report.state == "Idle" and not self.link.lost else None
+    def _machine_space(self, options: str) -> Floats:
+        """The ends (joints, 2) of each axis's travel, in machine position, clear of its switch."""
+        margin = DECIMAL_DEG + (self._setup[PULL_OFF] if self._setup[HARD_LIMITS] else 0)
+        ends = np.array([(margin - travel, -margin) for travel in self._per_axis(TRAVEL)])
+        # Z stands for HOMING_FORCE_SET_ORIGIN: an axis that homes downward then counts up from 0.
+        downward = int(self._setup[HOMING_DIRECTIONS]) if "Z" in options else 0
+        return np.where([[downward >> axis & 1] for axis in self._axes], -ends, ends)
+
+    def _per_axis(self, first: int) -> Floats:
+        return np.array([self._setup[first + axis] for axis in self._axes])
+
+    def _setup_problems(self) -> list[str]:
         problems = self.joints.without_room(self._low, self._high)
-        if pose is None:
-            problems.append(self.link.lost or self._state_problem(report.state))
-        else:
-            problems += self.joints.implausible(pose)
-        holds = self._setup[IDLE_DELAY] == ALWAYS_ON
-        if not holds:
+        if self._setup[IDLE_DELAY] != ALWAYS_ON:
             problems.append(
                 "GRBL switches the motors off after each move, which drops the arm; "
                 "send it $1=255 from a serial terminal"
             )
         if self._setup[INCHES]:
             problems.append("GRBL reports in inches; send it $13=0 from a serial terminal")
-        torque = holds and report.state != "Sleep"
+        return problems
+
+    def _inspect(self) -> ArmStatus:
+        report = confirmed(self.link.report, "position")
+        pose = self._angles(report) if report.state == "Idle" and not self.link.lost else None
+        problems = self._setup_problems()
+        if pose is None:
+            problems.append(self.link.lost or self._state_problem(report.state))
+        else:
+            problems += self.joints.implausible(pose)
+        torque = self._setup[IDLE_DELAY] == ALWAYS_ON and report.state != "Sleep"
         rows = tuple(
             self._joint_status(
                 index,
@@ -140,8 +170,15 @@ class GrblArm(SerialArm[GrblSettings]):
             )
             for index, axis in enumerate(self._axes)
         )
-        note = "GRBL counts steps: a motor that stalls or slips cannot be noticed"
-        return ArmStatus(f"GRBL {self._version}", rows, pose, tuple(problems), (note,))
+        notes = ["GRBL counts steps: a motor that stalls or slips cannot be noticed"]
+        if self._fastest <= self.joints.top_speed:
+            notes.append(
+                f"the speed is kept to {degrees(self._fastest):.1f}°/s, by the rates $110 to $112 "
+                f"or so that the accelerations $120 to $122 stop the arm within {BRAKING_DEG:g}°"
+            )
+        if self._setup.get(SLEEP) == 0:
+            notes.append(NO_SLEEP)
+        return ArmStatus(f"GRBL {self._version}", rows, pose, tuple(problems), tuple(notes))
 
     def _switch_on(self) -> Floats:
         return self.read()  # with $1=255 the motors are always on
@@ -204,18 +241,19 @@ class GrblArm(SerialArm[GrblSettings]):
         raise HardwareError("GRBL does not come to a stop; cut the motors' power")
 
     def _switch_off(self) -> None:
+        if self._setup.get(SLEEP) == 0:
+            raise HardwareError(f"{NO_SLEEP}; or support the arm and cut their power")
         self.link.command("$SLP", tries=1)
         self.link.lose("the motors were released")
 
     def _angles(self, report: Report) -> Floats:
         return self.joints.from_motor(np.array(report.machine)[self._axes] - self._origin)
 
-    def _ask_version(self) -> str | None:
-        found = re.search(r"\[VER:(\d\.\d\w?)", " ".join(self.link.command("$I")))
-        return found[1] if found else None
+    def _ask_build(self) -> tuple[str, ...] | None:
+        """The version, and the letters of the options that it was built with."""
+        found = re.search(r"\[VER:(\d\.\d\w?).*\[OPT:([^,\]]*)", " ".join(self.link.command("$I")))
+        return found.groups() if found else None
 
     @staticmethod
     def _state_problem(state: str) -> str:
-        if state == "Alarm":
-            return LOCKED
         return f"GRBL is in the state {state} instead of Idle; support the arm and reset the board"

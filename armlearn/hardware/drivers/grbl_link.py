@@ -20,7 +20,8 @@ NUMBER = r"-?\d{1,9}\.\d{3,4}"
 # Builds with more axes list them after these three.
 POINT = rf"({NUMBER}),({NUMBER}),({NUMBER})(?:,{NUMBER})*"
 STATES = r"Idle|Run|Jog|Alarm|Check|Home|Sleep|(?:Hold|Door):\d"
-REPORT = re.compile(rf"<({STATES})\|([MW])Pos:{POINT}(?:\|[^<>]*)?>")
+# grblHAL may add a number to Run and Alarm too.
+REPORT = re.compile(rf"<({STATES})(?::\d+)?\|([MW])Pos:{POINT}(?:\|[^<>]*)?>")
 OFFSET = re.compile(rf"\|WCO:{POINT}[|>]")
 SETTING = re.compile(r"\$(\d{1,3})=(-?\d{1,9}(?:\.\d+)?)")
 ALARMS = {1: "a limit switch was hit", 2: "a soft limit", 3: "it was reset while moving"}
@@ -78,11 +79,12 @@ class GrblLink:
                 answers.append(answer)
         raise self._silence()
 
-    def settings(self, numbers: set[int]) -> dict[int, float]:
+    def settings(self, numbers: set[int], optional: set[int]) -> dict[int, float]:
         def ask() -> dict[int, float] | None:
             found = filter(None, map(SETTING.fullmatch, self.command("$$")))
             values = {int(setting[1]): float(setting[2]) for setting in found}
-            return {key: values[key] for key in numbers} if numbers <= values.keys() else None
+            wanted = {key: value for key, value in values.items() if key in numbers | optional}
+            return wanted if numbers <= wanted.keys() else None
 
         return confirmed(ask, "list of settings")
 
@@ -141,7 +143,7 @@ class GrblLink:
             if alarm := re.search(r"ALARM:(\d{1,3})", line):
                 cause = ALARMS.get(int(alarm[1]), "homing or probing failed")
                 raise self.lose(f"GRBL raised {alarm[0]} ({cause})")
-            if line.startswith("Grbl "):
+            if line.startswith(("Grbl ", "GrblHAL ")):
                 raise self.lose("GRBL has restarted")
             yield line.lstrip("?")  # an echoed "?" has no line end of its own
             if self.port.now() > deadline + REPLY_S:

@@ -1,4 +1,4 @@
-"""An emulated GRBL 1.1h with a stepper on each axis. Acceleration is instant, but for a hold."""
+"""An emulated GRBL 1.1h with a stepper on each axis. It can pass for grblHAL."""
 
 import re
 from collections import deque
@@ -7,10 +7,16 @@ import numpy as np
 
 from armlearn.arrays import Floats
 from armlearn.hardware.drivers.grbl import (
+    ACCELERATION,
     ALWAYS_ON,
+    HARD_LIMITS,
     HOMING,
+    HOMING_DIRECTIONS,
     IDLE_DELAY,
     INCHES,
+    MAX_RATE,
+    PULL_OFF,
+    SLEEP,
     SOFT_LIMITS,
     STEPS,
     TRAVEL,
@@ -22,8 +28,9 @@ from armlearn.hardware.emulators.mechanics import Mechanics
 from armlearn.sim.arm import SimulatedArm
 
 GREETING = "\r\nGrbl 1.1h ['$' for help]\r\n"
-REPORT_MASK, MAX_RATE = 10, 110
-BOOTLOADER_S, BRAKING_S = 1.0, 0.1
+HAL_GREETING = "\r\nGrblHAL 1.1f ['$' or '$HELP' for help]\r\n"
+REPORT_MASK = 10
+BOOTLOADER_S = 1.0
 LONGEST_LINE = 79
 WORD = re.compile(r"([A-Z])([-+]?(?:\d+\.?\d*|\.\d+))")
 
@@ -32,24 +39,43 @@ class GrblBoard(Controller):
     """`setup` holds the `$` settings. Positions (3,) are in degrees, GRBL's "millimetres"."""
 
     restarts_on_opening = True
+    is_hal = False
+    """grblHAL, as it comes, has no homing lock and does not sleep."""
+    options = "V"
+    """Of the build. With Z, homing sets the machine position to zero at either end."""
     _line: str
+    _feed: float
+    _reports: int
+    _speed: float  # along the move, in degrees a second
 
     def __init__(self, joints: Joints, arm: SimulatedArm) -> None:
         self.joints, self.mechanics = joints, Mechanics(arm, joints)
         self.start = joints.offset
         self._axes = [AXES.index(str(motor.address)) for motor in joints.motors]
         self.setup: dict[int, float] = {IDLE_DELAY: ALWAYS_ON, REPORT_MASK: 1}
-        self.setup |= {INCHES: 0, SOFT_LIMITS: 0, HOMING: 0}
-        for first, value in ((STEPS, 80.0), (MAX_RATE, 12000.0), (TRAVEL, 360.0)):
+        self.setup |= {
+            INCHES: 0,
+            SOFT_LIMITS: 0,
+            HARD_LIMITS: 0,
+            HOMING: 0,
+            HOMING_DIRECTIONS: 0,
+            PULL_OFF: 1,
+        }
+        for first, value in (
+            (STEPS, 80.0),
+            (MAX_RATE, 12000.0),
+            (ACCELERATION, 500.0),
+            (TRAVEL, 360.0),
+        ):
             self.setup |= {first + axis: value for axis in range(3)}
         self.work_offset = np.zeros(3)
 
     def power_up(self) -> None:
         self.machine = np.zeros(3)
-        self.state = "Alarm" if self.setup[HOMING] else "Idle"
+        self.state = "Alarm" if self.setup[HOMING] and not self.is_hal else "Idle"
         self._booting_s = BOOTLOADER_S
         self._clear()
-        self._output = GREETING
+        self._output = HAL_GREETING if self.is_hal else GREETING
 
     def alarm(self, number: int = 1) -> None:
         """Stop and lock; alarm 1 is a limit switch."""
@@ -74,11 +100,10 @@ class GrblBoard(Controller):
 
     def advance(self, seconds: float) -> bytes:
         self._booting_s -= seconds
-        if self.state in ("Run", "Hold:1"):
-            self._step(seconds if self.state == "Run" else min(seconds, self._braking_s) / 2)
-        if self.state == "Hold:1":
-            self._braking_s -= seconds
-            self.state = "Hold:1" if self._braking_s > 0 else "Hold:0"
+        if self.state in ("Run", "Hold:1") and self._queue:
+            self._step(seconds)
+        if self.state == "Hold:1" and not self._speed:
+            self.state = "Hold:0"
         elif self.state == "Run" and not self._queue:
             self.state = "Idle"
         return b"" if self._booting_s > 0 else self._flush()
@@ -89,7 +114,8 @@ class GrblBoard(Controller):
 
     def _clear(self) -> None:
         self._queue: deque[tuple[Floats, float]] = deque()
-        self._line, self._feed, self._reports, self._braking_s = "", 0.0, 0, 0.0
+        self._line = ""
+        self._feed = self._speed = self._reports = 0
 
     def _per_axis(self, first: int) -> Floats:
         return np.array([self.setup[first + axis] for axis in range(3)])
@@ -98,24 +124,30 @@ class GrblBoard(Controller):
         return np.rint(position * self._per_axis(STEPS)) / self._per_axis(STEPS)
 
     def _step(self, seconds: float) -> None:
-        if self._queue:
-            target, feed = self._queue[0]
-            change = target - self.machine
-            minutes = np.abs(change) / self._per_axis(MAX_RATE)
-            left_s = 60 * max(np.linalg.norm(change) / feed, *minutes)
-            arrives = left_s <= seconds
-            before = self._counted(self.machine)
-            self.machine = target if arrives else self.machine + change * seconds / left_s
-            turned = (self._counted(self.machine) - before)[self._axes] / self.joints.gain
-            self.mechanics.follow(self.mechanics.angles + turned)
-            if arrives:
-                self._queue.popleft()
+        target, feed = self._queue[0]
+        change = target - self.machine
+        distance = float(np.linalg.norm(change))
+        # Along the move, such that no axis exceeds its own limit.
+        shares = np.abs(change) / distance
+        acceleration = 1 / (shares / self._per_axis(ACCELERATION)).max()
+        top = min(feed, 1 / (shares / self._per_axis(MAX_RATE)).max()) / 60
+        wanted = min(top, np.sqrt(2 * acceleration * distance)) if self.state == "Run" else 0.0
+        gain = np.clip(wanted - self._speed, -acceleration * seconds, acceleration * seconds)
+        self._speed += gain
+        travel = self._speed * seconds - gain * abs(gain) / (2 * acceleration)
+        before = self._counted(self.machine)
+        self.machine = self.machine + change * travel / distance
+        if travel >= distance or (self.machine == target).all():
+            self.machine = self._queue.popleft()[0]
+            self._speed = 0.0
+        turned = (self._counted(self.machine) - before)[self._axes] / self.joints.gain
+        self.mechanics.follow(self.mechanics.angles + turned)
 
     def _obey_at_once(self, character: str) -> None:
         if character == "?":
             self._report()
         elif character == "!" and self.state in ("Idle", "Run"):
-            self.state, self._braking_s = "Hold:0" if self.state == "Idle" else "Hold:1", BRAKING_S
+            self.state = "Hold:0" if self.state == "Idle" else "Hold:1"
         elif character == "~" and self.state == "Hold:0":
             self.state = "Run"
         elif character == "\x18":
@@ -123,7 +155,7 @@ class GrblBoard(Controller):
                 self.alarm(3)
             self.state = "Alarm" if self.state in ("Alarm", "Sleep") else "Idle"
             self._clear()
-            self._output += GREETING
+            self._output += HAL_GREETING if self.is_hal else GREETING
 
     def _report(self) -> None:
         kind, position = "M", self._counted(self.machine)
@@ -140,7 +172,7 @@ class GrblBoard(Controller):
         if self.state == "Run":
             return 8
         if line == "$I":
-            self._output += "[VER:1.1h.20190830:]\r\n[OPT:V,15,128]\r\n"
+            self._output += f"[VER:1.1h.20190830:]\r\n[OPT:{self.options},15,128]\r\n"
         elif line == "$$":
             self._output += "".join(f"${key}={value:g}\r\n" for key, value in self.setup.items())
         elif line == "$H":
@@ -149,7 +181,7 @@ class GrblBoard(Controller):
             # The switches lie where the work offset says that they do.
             self.machine, self.state = np.zeros(3), "Idle"
             self.mechanics.place(self.joints.from_motor(-self.work_offset[self._axes]))
-        elif line in ("$X", "$SLP"):
+        elif line == "$X" or (line == "$SLP" and self.setup.get(SLEEP, not self.is_hal)):
             self.state = "Idle" if line == "$X" else "Sleep"
         else:
             return 3
@@ -170,7 +202,9 @@ class GrblBoard(Controller):
         if (target != start).any():
             if feed <= 0:
                 return 22
-            outside = (target > 0) | (target < -self._per_axis(TRAVEL))
+            flipped = int(self.setup[HOMING_DIRECTIONS]) >> np.arange(3) & ("Z" in self.options)
+            depth = np.where(flipped, target, -target)
+            outside = (depth < 0) | (depth > self._per_axis(TRAVEL))
             if self.setup[SOFT_LIMITS] and outside.any():
                 self.alarm(2)
                 return 0
