@@ -79,6 +79,7 @@ def _check_arm(found: Checkup, file: RigFile, arm: SerialArm[Any]) -> None:
 
 
 def _check_sensor(found: Checkup, sensor: Sensor) -> None:
+    found.notes += getattr(sensor, "notes", [])
     found.position = sensor.measure()
     if found.position is None:
         why = getattr(sensor, "why_missing", "") or "the tip is hidden"

@@ -38,15 +38,22 @@ def image(*sheets):
 class FakeCapture:
     """Shows `frames` in turn, in colour, then the last for ever; None is an unplugged camera."""
 
-    def __init__(self, *frames):
+    def __init__(self, *frames, controls=()):
         self._frames = chain(frames, repeat(frames[-1]))
         self.asked, self.released = {}, False
+        self.controls = dict(controls)  # none, as on macOS or with a fixed lens
 
     def isOpened(self):
         return True
 
     def set(self, name, value):
         self.asked[name] = value
+        if name in self.controls:
+            self.controls[name] = value
+        return name in self.controls
+
+    def get(self, name):
+        return self.controls.get(name, 0.0)
 
     def grab(self):
         return next(self._frames) is not None

@@ -11,7 +11,7 @@ import numpy as np
 from armlearn.errors import HardwareError, InputError
 from armlearn.hardware.sensors.camera.board import BoardView, find_board
 from armlearn.hardware.sensors.camera.intrinsics import Intrinsics
-from armlearn.hardware.sensors.camera.video import Video
+from armlearn.hardware.sensors.camera.video import FOCUS_UNLOCKED, Video
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 # The fit's time grows faster than the views, and more add nothing.
@@ -29,6 +29,7 @@ PATIENCE_S = 60.0
 class Views(NamedTuple):
     boards: list[BoardView]
     size: tuple[int, int]  # width, height
+    focus: float | None = None
 
 
 class Calibration(NamedTuple):
@@ -73,6 +74,8 @@ def views_in_folder(folder: Path, say: Callable[[str], None]) -> Views:
 
 def views_from_video(video: Video, count: int, say: Callable[[str], None]) -> Views:
     """Keep a view each time that the board is held still in a new place."""
+    if video.focus is None:
+        say(f"Note: {FOCUS_UNLOCKED}.")
     boards: list[BoardView] = []
     before, deadline = None, time.monotonic() + PATIENCE_S
     while len(boards) < count and time.monotonic() < deadline:
@@ -85,12 +88,13 @@ def views_from_video(video: Video, count: int, say: Callable[[str], None]) -> Vi
             boards.append(board)
             deadline = time.monotonic() + PATIENCE_S
             say(f"View {len(boards)} of {count}. Move the board, tilt it, and hold it still.")
+            video.reconnect()
     if not boards or video.size is None:
         raise HardwareError(
             f"the camera saw no still board in {PATIENCE_S:g} s; print one with "
             "`armlearn camera board`, and check that --device is the right camera"
         )
-    return Views(boards, video.size)
+    return Views(boards, video.size, video.focus)
 
 
 def calibrate(views: Views) -> Calibration:
@@ -130,5 +134,6 @@ def calibrate(views: Views) -> Calibration:
         cx=cx,
         cy=cy,
         distortion=(k1, k2, p1, p2, k3),
+        focus=views.focus,
     )
     return Calibration(lens, len(points), float(error_px), focal_error)

@@ -10,6 +10,7 @@ from pydantic import PositiveFloat, PositiveInt, ValidationError
 
 from armlearn.arrays import Floats
 from armlearn.errors import InputError
+from armlearn.files import write_whole
 from armlearn.hardware.settings import Table
 
 
@@ -24,6 +25,8 @@ class Intrinsics(Table):
     cy: float
     # k1, k2, p1, p2, k3
     distortion: tuple[float, float, float, float, float]
+    # In the camera's own units, if it could be locked.
+    focus: float | None = None
 
     @property
     def lens(self) -> tuple[Floats, Floats]:
@@ -55,4 +58,4 @@ class Intrinsics(Table):
         )
 
     def write(self, path: Path) -> None:
-        path.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        write_whole(path, self.model_dump_json(indent=2).encode() + b"\n", mark=rb'"distortion"')

@@ -14,7 +14,7 @@ from armlearn.hardware.sensors.camera.marker import (
     marker_pose,
     slant_deg,
 )
-from armlearn.hardware.sensors.camera.video import Video, open_video
+from armlearn.hardware.sensors.camera.video import FOCUS_UNLOCKED, Video, open_video
 from armlearn.hardware.sensors.settings import CameraSettings
 
 AGREEING_FRAMES = 3
@@ -42,6 +42,7 @@ class CameraSensor:
         self._settings, self._intrinsics, self._video = settings, intrinsics, video
         self.rotation: Floats | None = None
         self.why_missing = ""
+        self.notes = [FOCUS_UNLOCKED] if video.focus is None else []
 
     @property
     def board_height(self) -> float | None:
@@ -124,5 +125,5 @@ class CameraSensor:
 
 def open_camera(settings: CameraSettings, folder: Path) -> CameraSensor:
     intrinsics = Intrinsics.read(folder / settings.intrinsics.expanduser())
-    video = open_video(settings.device, (intrinsics.width, intrinsics.height))
+    video = open_video(settings.device, (intrinsics.width, intrinsics.height), intrinsics.focus)
     return CameraSensor(settings, intrinsics, video)
