@@ -9,11 +9,9 @@ from numpy.typing import NDArray
 
 from armlearn.arrays import Floats
 from armlearn.errors import InputError
-from armlearn.hardware.drivers.arduino import ArduinoArm
+from armlearn.hardware.drivers import DRIVERS
 from armlearn.hardware.drivers.base import SerialArm
-from armlearn.hardware.drivers.grbl import GrblArm
 from armlearn.hardware.drivers.joints import Joints
-from armlearn.hardware.drivers.servo_arm import ServoArm
 from armlearn.hardware.drivers.settings import AnySettings, ArduinoSettings, GrblSettings
 from armlearn.hardware.emulators.arduino import ArduinoBoard
 from armlearn.hardware.emulators.emulator import Controller, EmulatedPort, Emulator
@@ -51,15 +49,6 @@ class EmulatedArm(SerialArm[Any]):
         self.simulated.close()
 
 
-class EmulatedServoArm(EmulatedArm, ServoArm): ...
-
-
-class EmulatedArduinoArm(EmulatedArm, ArduinoArm): ...
-
-
-class EmulatedGrblArm(EmulatedArm, GrblArm): ...
-
-
 def connect(
     settings: AnySettings, joints: Joints, simulated: SimulatedArm, reversed_joints: Collection[str]
 ) -> EmulatedArm:
@@ -68,11 +57,12 @@ def connect(
     wired = copy(joints)
     wired.gain = joints.gain * [-1 if name in reversed_joints else 1 for name in joints.names]
     controller: Controller
-    driver: type[EmulatedArm]
     if isinstance(settings, ArduinoSettings):
-        controller, driver = ArduinoBoard(settings, wired, simulated), EmulatedArduinoArm
+        controller = ArduinoBoard(settings, wired, simulated)
     elif isinstance(settings, GrblSettings):
-        controller, driver = GrblBoard(wired, simulated), EmulatedGrblArm
+        controller = GrblBoard(wired, simulated)
     else:
-        controller, driver = ServoBus(settings, wired, simulated), EmulatedServoArm
+        controller = ServoBus(settings, wired, simulated)
+    real = DRIVERS[settings.driver]
+    driver: type[EmulatedArm] = type(f"Emulated{real.__name__}", (EmulatedArm, real), {})
     return driver(Emulator(controller), settings, joints)

@@ -44,8 +44,6 @@ class GrblBoard(Controller):
     options = "V"
     """Of the build. With Z, homing sets the machine position to zero at either end."""
     _line: str
-    _feed: float
-    _reports: int
     _speed: float  # along the move, in degrees a second
 
     def __init__(self, joints: Joints, arm: SimulatedArm) -> None:
@@ -115,7 +113,8 @@ class GrblBoard(Controller):
     def _clear(self) -> None:
         self._queue: deque[tuple[Floats, float]] = deque()
         self._line = ""
-        self._feed = self._speed = self._reports = 0
+        self._feed = self._speed = 0.0
+        self._reports = 0
 
     def _per_axis(self, first: int) -> Floats:
         return np.array([self.setup[first + axis] for axis in range(3)])

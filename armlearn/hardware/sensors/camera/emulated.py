@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from armlearn.arrays import Bools, Floats
+from armlearn.arrays import Floats
 from armlearn.hardware.sensors.camera.board import COLUMNS, ROWS, board_cells
 from armlearn.hardware.sensors.camera.intrinsics import Intrinsics
 from armlearn.hardware.sensors.camera.marker import marker_cells
@@ -28,7 +28,7 @@ BOARD_HEIGHT_ERROR = 0.0005
 QUEUED_FRAMES = 4
 
 
-class EmulatedCamera(SimulatedSensor):
+class EmulatedCamera(CameraSensor, SimulatedSensor):
     """The lens and the prints differ slightly from what the rig file says, by the fault seed.
 
     The arm never blocks the view; the marker is lost when it faces away or leaves the frame.
@@ -38,25 +38,25 @@ class EmulatedCamera(SimulatedSensor):
         self, settings: CameraSettings, arm: SimulatedArm, folder: Path, poses: Floats | None
     ) -> None:
         path = folder / settings.intrinsics.expanduser()
-        self._settings = settings
-        self._believed = believed = Intrinsics.read(path) if path.exists() else WEBCAM
+        believed = Intrinsics.read(path) if path.exists() else WEBCAM
         half_view = np.array([believed.width / believed.fx, believed.height / believed.fy]) / 2
         self._viewpoint = choose_viewpoint(arm, poses, half_view, settings.marker_size_mm / 1000)
         arm.tool_from_marker_rotation = self._viewpoint.tool_from_marker_rotation
         # As in a driver, the oldest frame comes out first. Each is where the marker then was.
         self._queue: deque[Floats | None] = deque([None] * QUEUED_FRAMES)
         video = Video(self, (believed.width, believed.height), stale_s=0.0)
-        self._sensor = CameraSensor(settings, believed, video)
-        super().__init__(arm, dimensions=3)
+        video.focus = 0.0  # the rendered lens is fixed
+        CameraSensor.__init__(self, settings, believed, video)
+        SimulatedSensor.__init__(self, arm, dimensions=3)
 
     def reset(self, noise: np.random.Generator, fault_seed: int) -> None:
         super().reset(noise, fault_seed)
         rng = np.random.default_rng([fault_seed, 2])
         focal, right, down, marker, board = rng.uniform(0.5, 1.0, 5) * rng.choice([-1, 1], 5)
-        believed, distortion = self._believed.lens
+        believed, distortion = self._intrinsics.lens
         matrix = believed * [1 + FOCAL_ERROR * focal, 1 + FOCAL_ERROR * focal, 1]
         matrix[:2, 2] += CENTRE_ERROR_PX * np.array([right, down])
-        self._lens = Lens(matrix, distortion, self._believed.width, self._believed.height)
+        self._lens = Lens(matrix, distortion, self._intrinsics.width, self._intrinsics.height)
         self._marker_scale = 1 + MARKER_ERROR * marker
         self._board_scale = 1 + BOARD_ERROR * board
         lift = BOARD_HEIGHT_ERROR * rng.uniform(0.5, 1.0) * rng.choice([-1, 1])
@@ -68,31 +68,10 @@ class EmulatedCamera(SimulatedSensor):
         self._reading_from_true = depth_scale * np.linalg.solve(believed, matrix)
 
     @property
-    def rotation(self) -> Floats | None:
-        return self._sensor.rotation
-
-    @property
-    def why_missing(self) -> str:
-        return self._sensor.why_missing
-
-    @property
-    def board_height(self) -> float | None:
-        return self._sensor.board_height
-
-    @property
     def base_from_table(self) -> Floats:
         """The board's true frame (4, 4), for scoring only."""
         corner = np.array([COLUMNS, ROWS, 0.0]) * self._square() / 2
         return self._board_centre @ shifted_by(-corner)
-
-    def measure(self) -> Floats | None:
-        return self._sensor.measure()
-
-    def would_see(self, camera_from_marker: Floats) -> Bools:
-        return self._sensor.would_see(camera_from_marker)
-
-    def camera_from_table(self) -> Floats:
-        return self._sensor.camera_from_table()
 
     def grab(self) -> bool:
         self._next_in_queue()
