@@ -107,7 +107,7 @@ def test_only_these_modules_write_without_the_rule():
     }
     # The journal is appended to, and the simulator writes to a temporary folder and to nowhere.
     allowed = {"data/journal.py", "sim/arm.py", "sim/silence.py"}
-    assert found - allowed - {"hardware/sensors/camera/intrinsics.py"} == {"files.py"}
+    assert found - allowed == {"files.py"}
 
 
 @pytest.mark.parametrize(("line", "names"), CASES, ids=[line for line, _ in CASES])

@@ -119,7 +119,7 @@ def test_expecting_leaves_the_model_alone_and_spreads_a_batch():
 def test_input_correction_takes_the_references_moments_and_keeps_the_planes():
     reference = 0.4 * poses(300)
     model = trained(40, MixtureOfGaussians(input_correction=True), reference=reference).model
-    plain, moved = model._training.fit, model._view.fit
+    plain, moved = model._training.fit, model._state.fit
     terms = monomials(reference / HIGH - 0.5, 2)
     seen = shares(plain.log_gates, terms) @ terms.T * 40 / 300
     seen += OWN_SHARE * model._training.sums[:, :9]

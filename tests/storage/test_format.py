@@ -6,28 +6,42 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import armlearn
 from armlearn.errors import RunFolderError
-from armlearn.storage.folder import FORMAT, JOURNAL, MODEL, RECORD, RunFolder
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
-# A pose, and the tip and standard deviation that the run predicted when it was written.
-PREDICTIONS = {
-    "chain": (
-        [0.3, -0.8, 0.05, 1.0],
-        [-0.9633719296, 0.03450643, 0.5576198256],
-        [0.0004392963, 0.0003646255, 0.0005714151],
-    ),
-    "loess": ([0.5, 1.5], [0.5561851533, 1.4335150176], [0.1554709901, 0.1428256965]),
-}
+RECORD = "run.json"
+JOURNAL = "measurements.csv"
+MODEL = "model.npz"
+EXPECTED = {path.stem: json.loads(path.read_bytes()) for path in FIXTURES.glob("expected/*.json")}
+MICROMETRE = 1e-6
+
+every_run = pytest.mark.parametrize("run", sorted(EXPECTED), indirect=True)
 
 
 @pytest.fixture
-def run(request, tmp_path):
+def run(request, tmp_path, monkeypatch):
+    """A copy of a run, in the current folder, beside the inputs that it names."""
     name = getattr(request, "param", "loess")
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(FIXTURES / "inputs", "inputs")
     return shutil.copytree(FIXTURES / name, tmp_path / name)
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+
+
+def assert_close(found, expected, tolerance=MICROMETRE):
+    assert_allclose(found, expected, rtol=0, atol=tolerance)
+
+
+def first_prediction(run):
+    expected = EXPECTED[run.name]
+    return expected["joints"], expected["predict"][0]["tips"]
 
 
 def edit_record(run, change):
@@ -36,36 +50,52 @@ def edit_record(run, change):
     (run / RECORD).write_text(json.dumps(record), "utf-8")
 
 
-@pytest.mark.parametrize(("name", "rows"), [("chain", 16), ("loess", 20)])
-def test_it_loads_with_the_same_measurements_and_predictions(name, rows):
-    folder = RunFolder(FIXTURES / name)
-    record = folder.record()
-    measured = folder.journal(record).measured()
-    table = np.genfromtxt(folder / JOURNAL, delimiter=",", names=True)
-    assert len(measured) == rows
-    assert_array_equal(measured.joints.T, [table[f"read_{joint}"] for joint in record.joints])
-    assert_array_equal(measured.tips.T, [table[axis] for axis in "xyz"[: record.dimensions]])
-    pose, *expected = PREDICTIONS[name]
-    found = armlearn.load(folder.path).predict([pose], return_std=True)
-    assert_allclose(np.squeeze(found), expected, rtol=0, atol=1e-9)
+def test_every_folder_has_its_expectations():
+    assert {path.parent.name for path in FIXTURES.glob(f"*/{RECORD}")} == set(EXPECTED) != set()
 
 
-@pytest.mark.parametrize(
-    ("run", "rig", "rows"), [("chain", "scara", 16), ("loess", "arm2d", 20)], indirect=["run"]
-)
-def test_it_resumes(command, run, rig, rows):
-    before = (run / JOURNAL).read_bytes()
-    result = command("learn", rig, "--out", run, "--budget", rows + 1, "--json")
-    assert result.json()["measurements"] == rows + 1
+@every_run
+def test_it_predicts_as_it_did_and_is_not_rewritten(command, run):
+    expected, before = EXPECTED[run.name], contents(run)
+    model, joints = armlearn.load(run), expected["joints"]
+    for case in expected["predict"]:
+        tips, std = model.predict(joints, return_std=True, frame=case["frame"], tool=case["tool"])
+        assert_close(tips, case["tips"])
+        assert_close(std, case["std"])
+    if "approach" in expected:
+        tips = model.predict(joints, approach=expected["approach"], frame="base")
+        assert_close(tips, expected["approached"])
+    if "motors" in expected:
+        assert_close(model.to_motors(joints), expected["motors"])
+    Path("poses.csv").write_text(expected["table"], "utf-8")
+    result = command("predict", run, "poses.csv", "--json")
+    assert result.status == 0, result.err
+    assert_close(result.json()["tips"], expected["table_tips"])
+    assert contents(run) == before
+
+
+@every_run
+def test_it_resumes_or_refits_with_more_rows(command, run):
+    expected, before = EXPECTED[run.name], (run / JOURNAL).read_bytes()
+    result = command(*expected["more"].split(), "--out", run, "--json")
+    assert result.status == 0, result.err
+    assert result.json()["measurements"] > expected["measurements"]
     assert (run / JOURNAL).read_bytes().startswith(before)
+    # Every frame and tool is still known. Those that the measurements settle have hardly moved.
+    model = armlearn.load(run)
+    settled = ["base"] if run.name == "sockets" else ["sensor", "table"]
+    for case in expected["predict"]:
+        tips = model.predict(expected["joints"], frame=case["frame"], tool=case["tool"])
+        if case["frame"] in settled and case["tool"] in (None, "touched"):
+            assert_close(tips, case["tips"], 0.01 if "approach" in expected else 0.15)
 
 
 def test_a_newer_format_is_refused_by_name_and_left_alone(command, run):
-    newer = json.dumps({"format": FORMAT + 1, "armlearn": "7.0", "joints": {"all": "new"}})
+    newer = json.dumps({"format": 99, "armlearn": "7.0", "joints": {"all": "new"}})
     (run / RECORD).write_text(newer, "utf-8")
     result = command("learn", "--out", run)
     assert result.status == 1
-    assert f"format version {FORMAT + 1}, from armlearn 7.0" in result.err
+    assert "format version 99, from armlearn 7.0" in result.err
     assert (run / RECORD).read_text("utf-8") == newer
 
 
@@ -95,12 +125,12 @@ def test_a_damaged_key_is_named(run, key, change):
 
 def test_a_damaged_model_is_refused_or_predicts_the_same(run):
     whole, refused = (run / MODEL).read_bytes(), 0
-    pose, tip, _ = PREDICTIONS["loess"]
+    joints, tips = first_prediction(run)
     for place in range(0, len(whole), 37):
         for content in (whole[:place], whole[:place] + b"\x63" + whole[place + 1 :]):
             (run / MODEL).write_bytes(content)
             try:
-                assert_allclose(armlearn.load(run).predict([pose]), [tip])
+                assert_close(armlearn.load(run).predict(joints), tips)
             except RunFolderError as error:
                 refused += "model.npz is damaged" in str(error)
     assert refused > len(whole) / 37
@@ -109,8 +139,8 @@ def test_a_damaged_model_is_refused_or_predicts_the_same(run):
 @pytest.mark.parametrize("run", ["chain"], indirect=True)
 def test_without_its_model_a_run_is_fitted_again(run):
     (run / MODEL).unlink()
-    pose, tip, _ = PREDICTIONS["chain"]
-    assert_allclose(armlearn.load(run).predict([pose]), [tip], atol=0.002)
+    joints, tips = first_prediction(run)
+    assert_close(armlearn.load(run).predict(joints), tips, 0.002)
 
 
 def test_a_pickle_in_the_model_is_not_run(run):

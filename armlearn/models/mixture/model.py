@@ -98,9 +98,9 @@ class MixtureOfGaussians(Regressor):
         return None
 
     def variance_drop(self, candidates: Floats) -> Floats:
-        if not isinstance(self._view, LiveView):
+        if not isinstance(self._state, LiveView):
             raise InputError("a loaded model only predicts; tell a Learner its measurements")
-        scorer, pieces = self._view.scorer, chunks(self._centred(candidates), self.n_features_in_)
+        scorer, pieces = self._state.scorer, chunks(self._centred(candidates), self.n_features_in_)
         return np.concatenate([scorer.variance_drop(terms) for terms in pieces])
 
     def expecting(self, X: Floats) -> Self:
@@ -145,7 +145,7 @@ class MixtureOfGaussians(Regressor):
         self._refresh()
 
     def _refresh(self) -> None:
-        self._view: LiveView | SavedView = LiveView(
+        self._state: LiveView | SavedView = LiveView(
             self._training,
             self._points.rows,
             self._reference,
@@ -160,7 +160,7 @@ class MixtureOfGaussians(Regressor):
         return np.concatenate([self._centred(X), Y - self._origin], axis=1)
 
     def _predict(self, X: Floats, with_std: bool) -> tuple[Floats, Floats | None]:
-        blend, inputs = self._view.blend, self._centred(X)
+        blend, inputs = self._state.blend, self._centred(X)
         mean = np.empty((len(X), len(self._origin)))
         std = np.empty_like(mean) if with_std else None
         for start in range(0, len(X), CHUNK):
@@ -169,12 +169,12 @@ class MixtureOfGaussians(Regressor):
             gates = shares(blend.log_gates, terms)
             mean[rows] = blended_mean(blend.planes, gates, terms).T
             if std is not None:
-                std[rows] = self._view.calibration.std(blend, gates, terms).T
+                std[rows] = self._state.calibration.std(blend, gates, terms).T
         mean += self._origin
         return mean, std
 
     def _fitted_arrays(self) -> Arrays:
-        view = self._view
+        view = self._state
         return {"origin": self._origin, **view.blend._asdict(), **view.calibration._asdict()}
 
     def _restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -189,4 +189,4 @@ class MixtureOfGaussians(Regressor):
             leverage=(n, p * p),
             log_gates=(n, p * p),
         )
-        self._view = SavedView(Blend(*blend), Calibration(noise, bias))
+        self._state = SavedView(Blend(*blend), Calibration(noise, bias))
