@@ -167,13 +167,14 @@ def _ask_limits(draft: "Draft") -> None:
 def _teach(draft: "Draft") -> None:
     import numpy as np
 
-    from armlearn.rig.hand import require_reading_back
     from armlearn.rig.wiring import connect_arm
 
+    # Before the port opens, which would restart the board of just those arms.
+    if draft.preset.address_key != "id":
+        raise InputError("--teach takes servos that report their angle; give --limit instead")
     given, names = draft.limits, draft.joint_names
     draft.limits = dict.fromkeys(names, (-180.0, 180.0)) | given
     with connect_arm(draft.checked(), emulate=False) as arm:
-        require_reading_back(arm)
         release(arm, yes=False)
         say("Every combination of the angles that you show must be clear of obstacles.")
         for index, name in enumerate(names):

@@ -95,3 +95,11 @@ def test_grbl_is_not_homed_if_it_would_then_drop_the_arm(command, plug_in, tmp_p
     assert "$1=255" in result.err
     assert "about to move" not in result.err
     assert (emulator.mechanics.angles == before).all()
+
+
+def test_limits_that_cannot_be_taught_are_refused_with_the_port_closed(command, plug_in, tmp_path):
+    _, emulator = plug_in("arduino")
+    options = "--preset", "arduino", "--port", emulator.port_name, "--limit", "a=-30:30"
+    result = command("init", tmp_path / "new.toml", *options, "--teach")
+    assert "report their angle" in result.err
+    assert remembers_its_pose(emulator.controller)
