@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from armlearn.arrays import Floats
 from armlearn.benchmark.trials import PoolProblem, RigProblem
+from armlearn.data.dataset import Dataset
 from armlearn.live.scoring import Curve
 from armlearn.report.page import drawing, log_axes
 from experiments import ur10
@@ -74,7 +75,7 @@ def simulated(seeds: range) -> None:
 def headline(seeds: range) -> None:
     """Arm2D by LOESS, and the real UR10 by the chain, picking from three quarters of series C."""
     _, poses, tips = tracker_series(data_folder(), "C")
-    tracked = PoolProblem(poses, tips, ur10.urdf(), ur10.TIP)
+    tracked = PoolProblem(Dataset(poses, tips, np.arange(len(poses))), ur10.urdf(), ur10.TIP)
     planar, real = (
         Race(RigProblem("arm2d"), "loess", seeds, 200),
         Race(tracked, "chain", seeds, 100),

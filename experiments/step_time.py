@@ -18,7 +18,7 @@ from sklearn.mixture import GaussianMixture
 
 from armlearn import GaussianProcess, Learner, Loess, MixtureOfGaussians
 from armlearn.arrays import Floats
-from armlearn.benchmark.trials import rig_learner
+from armlearn.live.loop import rig_learner
 from armlearn.rig import open_rig
 from experiments.curves import ARM2D, Session, ours
 from experiments.output import at_least, at_most, print_table, run_parts

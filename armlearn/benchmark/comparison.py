@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from armlearn.arrays import Floats
-from armlearn.benchmark.sweep import Trial
+from armlearn.benchmark.sweep import TrialKey
 from armlearn.data.tables.writer import csv_text
 from armlearn.errors import InputError
 from armlearn.files import Folder, Inputs, locked
@@ -54,8 +54,9 @@ class Contender:
 
 
 class Comparison:
-    def __init__(self, title: str, curves: Mapping[Trial, Curve]) -> None:
-        self._title, self._curves = title, curves
+    def __init__(self, title: str, curves: Mapping[TrialKey, Curve]) -> None:
+        self._title = title
+        self._curves = curves
         self.contenders = []
         for model, strategy in dict.fromkeys((trial.model, trial.strategy) for trial in curves):
             own = [curve for trial, curve in curves.items() if trial[:2] == (model, strategy)]
@@ -94,7 +95,7 @@ class Comparison:
         }
 
     def save(self, folder: ComparisonFolder) -> None:
-        rows: list[list[Any]] = [[*Trial._fields, "measurements", "mse", "estimated_variance"]]
+        rows: list[list[Any]] = [[*TrialKey._fields, "measurements", "mse", "estimated_variance"]]
         for trial, curve in self._curves.items():
             points = zip(curve.sizes, curve.mse, curve.variance, strict=True)
             rows += [[*trial, *point] for point in points]

@@ -1,8 +1,8 @@
 """Models × strategies × seeds, in parallel on this machine or on a Dask cluster."""
 
 import json
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, as_completed
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
@@ -13,14 +13,13 @@ import joblib
 from threadpoolctl import threadpool_limits
 
 from armlearn.benchmark.trials import PoolProblem, RigProblem
-from armlearn.benchmark.workers import Cluster, Workers
 from armlearn.files import write_whole, writing
 from armlearn.live.scoring import Curve
 
 Problem = RigProblem | PoolProblem
 
 
-class Trial(NamedTuple):
+class TrialKey(NamedTuple):
     model: str
     strategy: str
     seed: int
@@ -28,16 +27,17 @@ class Trial(NamedTuple):
 
 def sweep(
     problem: Problem,
-    trials: Sequence[Trial],
+    trials: Sequence[TrialKey],
     budget: int,
-    workers: Workers | Cluster,
+    workers: Executor | None,
     *,
     cache: Path,
     inputs: object = None,
     on_done: Callable[[], None] = lambda: None,
-) -> dict[Trial, Curve]:
+) -> dict[TrialKey, Curve]:
     """Each trial's curve. One found in `cache` is not run again, and each new one is saved there.
 
+    Without `workers` they run in this process.
     `inputs` stands for what else the results depend on, such as the content of files.
     """
     with writing(cache):
@@ -49,16 +49,20 @@ def sweep(
         if files[trial].exists():
             curves[trial] = Curve(**json.loads(files[trial].read_bytes()))
             on_done()
-    if waiting := [trial for trial in trials if trial not in curves]:
-        with closing(workers.finished(partial(_run, problem, budget), waiting)) as finished:
-            for trial, curve in finished:
-                write_whole(files[trial], json.dumps(asdict(curve)).encode())
-                curves[trial] = curve
-                on_done()
+    run = partial(_run, problem, budget)
+    waiting = [trial for trial in trials if trial not in curves]
+    finished: Iterator[tuple[TrialKey, Curve]] = map(run, waiting)
+    if workers is not None:
+        futures = [workers.submit(run, trial) for trial in waiting]
+        finished = (future.result() for future in as_completed(futures))
+    for trial, curve in finished:
+        write_whole(files[trial], json.dumps(asdict(curve)).encode())
+        curves[trial] = curve
+        on_done()
     return {trial: curves[trial] for trial in trials}
 
 
-def _run(problem: Problem, budget: int, trial: Trial) -> tuple[Trial, Curve]:
+def _run(problem: Problem, budget: int, trial: TrialKey) -> tuple[TrialKey, Curve]:
     # One thread each, so that sums round alike wherever a trial runs.
     with threadpool_limits(1):
         return trial, problem.curve(*trial, budget)

@@ -4,48 +4,23 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from armlearn.arrays import Floats
+from armlearn.arrays import Bools, Floats
+from armlearn.data.dataset import Dataset
 from armlearn.errors import InputError
 from armlearn.learner import Learner
+from armlearn.live.loop import rig_learner, simulated_steps
 from armlearn.live.scoring import Curve, HeldOut, checkpoints, follow
 from armlearn.models import new_model
-from armlearn.plugins import import_named
-from armlearn.rig import Rig, open_rig
+from armlearn.rig import open_rig
 from armlearn.space import Space
+from armlearn.strategies import strategy_named
 
 # As in the paper, and the same for every strategy under one seed.
 RANDOM_START = 5
 POOL_TEST_SHARE = 0.25
-
-
-def strategy_named(name: str) -> Any:
-    return import_named(name) if ":" in name else name
-
-
-def rig_learner(
-    rig: Rig, model: str, strategy: str, seed: int, reference: Floats | None
-) -> Learner:
-    return Learner(
-        new_model(model, rig.urdf, rig.tip, **rig.model_options),
-        rig.env.action_space,  # type: ignore[arg-type]
-        strategy=strategy_named(strategy),
-        reference=reference,
-        allowed=None if rig.env.guard is None else rig.env.allowed,
-        seed=seed,
-    )
-
-
-def simulated_steps(rig: Rig, learner: Learner, first_poses: Floats) -> Iterator[None]:
-    waiting = list(first_poses)
-    while True:
-        observation, *_, info = rig.env.step(waiting.pop() if waiting else learner.ask())
-        tip = observation["tip"] if observation["measured"] else None
-        learner.tell(observation["joints"], tip, approach=info["approach"])
-        yield
 
 
 @dataclass(frozen=True)
@@ -73,40 +48,53 @@ class RigProblem:
 class PoolProblem:
     """Measurements taken already: each seed holds some poses out, and picks from the rest."""
 
-    joints: Floats
-    tips: Floats
+    rows: Dataset
     urdf: Path | None = None
     tip: str | None = None
 
-    def split(self, seed: int) -> tuple[Floats, Floats, HeldOut]:
-        """The pool's joints and tips, and the held-out rows. Repeats of a pose stay together."""
-        poses = np.unique(self.joints, axis=0, return_inverse=True)[1]
-        rng = np.random.default_rng([seed, 0, 0, 1])
-        tested = rng.permutation(poses.max() + 1)[poses] < POOL_TEST_SHARE * (poses.max() + 1)
-        held_out = HeldOut(self.joints[tested], self.tips[tested])
-        return self.joints[~tested], self.tips[~tested], held_out
-
     def curve(self, model: str, strategy: str, seed: int, budget: int) -> Curve:
-        joints, tips, held_out = self.split(seed)
-        if budget > len(joints):
+        """Each setup starts with random rows of its own, since they place its sensor."""
+        tested = self._tested(seed)
+        pool = self.rows[~tested]
+        if budget > len(pool):
             raise InputError(
-                f"--budget {budget} is more than the {len(joints)} rows left in the pool once "
-                f"{len(held_out.poses)} are held out"
+                f"--budget {budget} is more than the {len(pool)} rows left in the pool once "
+                f"{tested.sum()} are held out"
             )
-        space = Space.around(self.joints)
+        space = Space.around(self.rows.joints)
         learner = Learner(
             new_model(model, self.urdf, self.tip),
             np.column_stack([space.low, space.high]),
             strategy=strategy_named(strategy),
             seed=seed,
         )
+        setups = np.zeros(len(pool), np.int64) if pool.setup is None else pool.setup
+        shuffled = np.random.default_rng([seed, 0, 0, 2]).permutation(len(pool))
+        starts = [shuffled[setups[shuffled] == setup][:RANDOM_START] for setup in np.unique(setups)]
+        waiting = np.concatenate(starts).tolist()
+        sizes = [size for size in checkpoints(budget) if len(starts) == 1 or size >= len(waiting)]
+        if not sizes:
+            raise InputError(f"{len(starts)} setups need a --budget of {len(waiting)} or more")
+        if len(starts) > 1 and model != "chain":
+            raise InputError("only --model chain can join several setups; compare one at a time")
 
         def steps() -> Iterator[None]:
-            start = np.random.default_rng([seed, 0, 0, 2])
-            waiting = list(start.permutation(len(joints))[:RANDOM_START])
             while True:
-                row = waiting.pop() if waiting else learner.pick(joints)[0]
-                learner.tell(joints[row], tips[row])
+                row = pool[np.array([waiting.pop()]) if waiting else learner.pick(pool.joints)]
+                learner.tell(row.joints, row.tips, approach=row.approach, setup=row.setup)
                 yield
 
-        return follow(steps(), learner, held_out, checkpoints(budget))
+        test = self.rows[tested]
+        options = {"approach": test.approach, "setup": test.setup} if model == "chain" else {}
+        return follow(steps(), learner, HeldOut(test.joints, test.tips, options), sizes)
+
+    def _tested(self, seed: int) -> Bools:
+        """The rows to hold out. Repeats of a pose stay together, and no setup goes whole."""
+        poses = np.unique(self.rows.joints, axis=0, return_inverse=True)[1]
+        rng = np.random.default_rng([seed, 0, 0, 1])
+        tested: Bools = rng.permutation(poses.max() + 1)[poses] < POOL_TEST_SHARE * (
+            poses.max() + 1
+        )
+        if (setups := self.rows.setup) is not None:
+            tested &= np.isin(setups, setups[~tested])
+        return tested

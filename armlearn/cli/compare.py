@@ -70,7 +70,8 @@ def compare(
         Path | None, Option(metavar="FILE", help="The arm that --pool was measured on.")
     ] = None,
     jobs: Annotated[
-        int | None, Option(min=1, metavar="N", help="Processes.  [default: one per core]")
+        int | None,
+        Option(min=1, metavar="N", help="Processes on this machine.  [default: one per core]"),
     ] = None,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
@@ -79,22 +80,22 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Run models and strategies side by side over many seeds."""
-    from armlearn.benchmark.workers import Cluster, Workers
+    from joblib import cpu_count
+
+    from armlearn.benchmark import workers
 
     strategies = _split(strategy or ["variance,random,sobol,maximin"])
-    workers: Workers | Cluster
-    if cluster:
-        workers = Cluster(cluster, jobs or -1)
-    else:
-        workers = Workers(jobs or -1, seeds * len(strategies) * len(_split(model or [""])))
-        context.call_on_close(workers.close)
+    jobs = min(jobs or cpu_count(), seeds * len(strategies) * len(_split(model or [""])))
+    executor = None
+    if cluster or jobs > 1:
+        opening = workers.cluster(cluster) if cluster else workers.processes(jobs)
+        executor = context.with_resource(opening)
 
     from armlearn.benchmark.comparison import CURVES, RESULTS, TRIALS, Comparison, ComparisonFolder
-    from armlearn.benchmark.sweep import Trial, sweep
-    from armlearn.benchmark.trials import strategy_named
+    from armlearn.benchmark.sweep import TrialKey, sweep
     from armlearn.models import new_model
     from armlearn.storage.folder import REPORT
-    from armlearn.strategies import resolve
+    from armlearn.strategies import resolve, strategy_named
 
     announce_compiling()
     if pool is not None:
@@ -106,7 +107,7 @@ def compare(
     models = _split(model or [default_models])
     for model_name, strategy_name in product(models, strategies):
         resolve(strategy_named(strategy_name), new_model(model_name))
-    trials = [Trial(*each) for each in product(models, strategies, range(seed, seed + seeds))]
+    trials = [TrialKey(*each) for each in product(models, strategies, range(seed, seed + seeds))]
     name = (pool or Path(rig)).stem
     folder = ComparisonFolder(out or Path("runs", f"compare-{name}"))
     with folder.locked([pool, urdf, reference]):
@@ -117,7 +118,7 @@ def compare(
                 problem,
                 trials,
                 budget or default_budget,
-                workers,
+                executor,
                 cache=folder / TRIALS,
                 inputs=inputs,
                 on_done=lambda: bar.advance(task),
@@ -171,5 +172,5 @@ def _replay(
     for note in reading.notes:
         say(note)
     rows = reading.measurements
-    problem = PoolProblem(rows.joints, rows.tips, urdf and urdf.resolve(), tip)
+    problem = PoolProblem(rows, urdf and urdf.resolve(), tip)
     return problem, urdf and urdf.read_bytes(), "chain", max(1, min(60, len(rows.joints) // 2))

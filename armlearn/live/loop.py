@@ -1,5 +1,7 @@
 """One turn of the loop: `learner.ask` → `env.step` → journal → `learner.tell`."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from armlearn.arrays import Floats
@@ -8,13 +10,37 @@ from armlearn.data.dataset import Dataset
 from armlearn.data.journal import Journal, Status, Visit
 from armlearn.learner import Learner
 from armlearn.live.scoring import Curve, HeldOut, checkpoints
+from armlearn.models import new_model
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.sanity import FEWEST_POSES
 from armlearn.rig import Rig
+from armlearn.strategies import strategy_named
 
 # Without a simulator's truth, the error is that of this many latest measurements, each predicted
 # before it was learned from.
 RECENT = 10
+
+
+def rig_learner(
+    rig: Rig, model: str, strategy: str, seed: int, reference: Floats | None
+) -> Learner:
+    return Learner(
+        new_model(model, rig.urdf, rig.tip, **rig.model_options),
+        rig.env.action_space,  # type: ignore[arg-type]
+        strategy=strategy_named(strategy),
+        reference=reference,
+        allowed=None if rig.env.guard is None else rig.env.allowed,
+        seed=seed,
+    )
+
+
+def simulated_steps(rig: Rig, learner: Learner, first_poses: Floats) -> Iterator[None]:
+    waiting = list(first_poses)
+    while True:
+        observation, *_, info = rig.env.step(waiting.pop() if waiting else learner.ask())
+        tip = observation["tip"] if observation["measured"] else None
+        learner.tell(observation["joints"], tip, approach=info["approach"])
+        yield
 
 
 class Loop:

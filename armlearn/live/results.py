@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from armlearn.arrays import Floats, spread
-from armlearn.benchmark.trials import rig_learner, simulated_steps
 from armlearn.calibration import checks
 from armlearn.calibration.assessment import Assessment, assess
 from armlearn.calibration.outputs import write_results
 from armlearn.data.dataset import Dataset
 from armlearn.errors import InputError
 from armlearn.kinematics.urdf import Urdf
-from armlearn.live.loop import Loop
+from armlearn.live.loop import Loop, rig_learner, simulated_steps
 from armlearn.live.scoring import Curve, checkpoints, follow
 from armlearn.models.chain.sanity import LEAST_SPREAD
 from armlearn.report.learning import curve_section, poses_section, workspace_section

@@ -24,6 +24,8 @@ class HeldOut:
 
     poses: Floats
     tips: Floats
+    options: dict[str, Any] = field(default_factory=dict)
+    """For `predict`: a chain's approach and setup at each pose."""
 
     @classmethod
     def from_truth(cls, rig: Rig, seed: int, reference: Floats | None) -> Self | None:
@@ -76,7 +78,7 @@ class Curve:
             return
         variance = None
         if has_std(learner.model):
-            predicted, std = learner.predict(held_out.poses, return_std=True)
+            predicted, std = learner.predict(held_out.poses, return_std=True, **held_out.options)
             variance = float((std**2).sum(axis=1).mean())
         else:
             predicted = learner.predict(held_out.poses)

@@ -10,6 +10,7 @@ from armlearn.errors import InputError
 from armlearn.models import estimators
 from armlearn.models.estimators import has_probabilities, has_std, is_classifier
 from armlearn.models.protocols import ActiveModel
+from armlearn.plugins import import_named
 from armlearn.strategies import baselines, disagreement, expected, uncertainty, variance
 from armlearn.strategies.context import Context, Score, Strategy
 from armlearn.strategies.distances import similarity
@@ -57,6 +58,11 @@ def _variants(choice: Choice) -> Variants:
             f"unknown strategy {choice!r}; give a function or one of: {', '.join(STRATEGIES)}"
         )
     return STRATEGIES[choice]
+
+
+def strategy_named(name: str) -> Choice:
+    """One of our names as it is, or the function that a user's `module:name` stands for."""
+    return import_named(name) if ":" in name else name
 
 
 def resolve(choice: Choice, model: Any) -> Strategy:

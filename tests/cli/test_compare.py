@@ -1,11 +1,14 @@
 import csv
+import subprocess
+import sys
 import threading
 import time
 
 import numpy as np
+import psutil
 import pytest
 
-from tests.problems import ARM2D_SPACE, arm2d_measure
+from tests.problems import ARM2D_SPACE, arm2d_measure, planar_tip
 
 SMALL = ("compare", "--model", "loess", "--strategy", "variance,random", "--budget", 50)
 
@@ -54,6 +57,58 @@ def test_a_measured_table_is_replayed_as_the_pool(command, tmp_path):
     assert active["mse"][0] == random["mse"][0]
     assert active["mse"][-1] < random["mse"][-1]
     assert "225 rows left" in command(*arguments, "--budget", 226).err
+
+
+def test_a_pool_keeps_its_setups_and_approaches(command, tmp_path):
+    """The sensor moves by 0.3 m halfway, and each joint has 0.02 rad of play."""
+    rng = np.random.default_rng(0)
+    poses, signs = rng.uniform(*ARM2D_SPACE.T, (80, 2)), rng.choice([-1, 1], (80, 2))
+    setups = np.arange(80)[:, None] // 40
+    tips = rng.normal(planar_tip(poses - 0.01 * signs) + 0.3 * setups, 1e-4)
+    header = "q1 (rad),q2 (rad),x (m),y (m),approach_q1,approach_q2,setup"
+    table = tmp_path / "table.csv"
+    np.savetxt(
+        table, np.hstack([poses, tips, signs, setups]), "%g", ",", header=header, comments=""
+    )
+    arguments = ("compare", "--pool", table, "--strategy", "random", "--seeds", 1, "--budget", 24)
+    arguments += ("--out", tmp_path / "out")
+    (result,) = command(*arguments, "--json").json()["results"]
+    assert np.sqrt(result["mse"][-1]) < 0.001
+    assert "only --model chain" in command(*arguments, "--model", "loess").err
+    assert "--budget of 10" in command(*arguments, "--budget", 9).err
+
+
+def test_no_worker_is_left_when_it_is_killed(tmp_path):
+    """The workers are in the middle of a trial, as their strategy never returns."""
+    (tmp_path / "stuck.py").write_text(
+        "import os, time\n"
+        "def score(*_):\n"
+        "    open(f'{os.getpid()}.busy', 'w').close()\n"
+        "    time.sleep(600)\n"
+    )
+    line = "-m armlearn compare --model loess --strategy stuck:score --seeds 4 --jobs 2"
+    parent = psutil.Popen([sys.executable, *line.split()], cwd=tmp_path, stderr=subprocess.DEVNULL)
+
+    def is_alive(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    def comes_true(condition, seconds):
+        deadline = time.monotonic() + seconds
+        while not condition() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return condition()
+
+    busy = comes_true(lambda: len(list(tmp_path.glob("*.busy"))) == 2, 120)
+    children = parent.children(recursive=True)
+    parent.kill()
+    parent.wait()
+    ended = comes_true(lambda: not any(map(is_alive, children)), 10)
+    for child in filter(is_alive, children):
+        child.kill()
+    assert busy and ended and len(children) >= 2
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_numbers_and_resumes(command, tmp_path):
