@@ -14,6 +14,7 @@ from armlearn.kinematics.inverse.solution import Solution, per_target
 from armlearn.models.base import Regressor
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.inputs import Frame, approach_rows
+from armlearn.models.chain.model import View
 from armlearn.space import Space
 from armlearn.storage.aim import Aim, Tool
 from armlearn.storage.folder import Record, RunFolder
@@ -182,11 +183,11 @@ class AimedChain(Aimed, KinematicChain):
             raise InputError("tool and offset both say what to aim; give only tool")
         return how | {"offset": self.aim_.tip_from_tool(tool)[:3, 3]}
 
-    def _view(self, frame: Frame) -> tuple[Floats, Floats, int]:
+    def _view(self, frame: Frame) -> View:
         if not (isinstance(frame, str) and frame == "table"):
             return super()._view(frame)
-        rigid, _, outputs = super()._view(self.aim_.table_from_base)
-        return rigid, self.aim_.scale * np.eye(3), outputs
+        view = super()._view(self.aim_.table_from_base)
+        return View(view.from_base, self.aim_.scale * view.stretch)
 
 
 @cache

@@ -6,8 +6,6 @@ Vectors are tuples, which numba keeps in registers.
 
 import math
 
-import numpy as np
-
 from armlearn.arrays import Bools, Floats
 from armlearn.compiled import kernel, vector_kernel
 
@@ -71,7 +69,7 @@ def next_link(motion: Motion, axis: Vector, point: Vector, slides: bool, amount:
 def place(chain: Chain, pose: Floats, axes: Floats, points: Floats, frame: Floats) -> None:
     """For one `pose` (n,), fill the joints' `axes` and `points` (m, 3) and the tip's `frame`.
 
-    `frame` is (4, 4); its last row is left alone.
+    `frame` is (4, 4).
     """
     zero_axes, zero_points, prismatic, drive, drive_offset, base_from_tip = chain
     motion = AT_REST
@@ -86,58 +84,43 @@ def place(chain: Chain, pose: Floats, axes: Floats, points: Floats, frame: Float
     for k in range(4):
         column = (base_from_tip[0, k], base_from_tip[1, k], base_from_tip[2, k])
         frame[0, k], frame[1, k], frame[2, k] = carry(motion, column, base_from_tip[3, k])
+        frame[3, k] = base_from_tip[3, k]
+
+
+@vector_kernel
+def twist(axes: Floats, points: Floats, j: int, slides: bool, frame: Floats) -> tuple[float, ...]:
+    """From the results of `place`: the tip's velocity, then its spin, as joint j alone moves."""
+    axis = row(axes, j)
+    if slides:
+        return (*axis, 0.0, 0.0, 0.0)
+    lever = add_scaled((frame[0, 3], frame[1, 3], frame[2, 3]), -1.0, row(points, j))
+    return (*cross(axis, lever), *axis)
 
 
 @vector_kernel
 def fill_jacobian(
     chain: Chain, axes: Floats, points: Floats, frame: Floats, jacobian: Floats
 ) -> None:
-    """From the results of `place`, fill `jacobian` (6, n): the tip's velocity, then its spin."""
-    prismatic, drive = chain[2], chain[3]
-    tip = (frame[0, 3], frame[1, 3], frame[2, 3])
-    for k in range(6):
-        for i in range(drive.shape[1]):
-            jacobian[k, i] = 0.0
+    """From the results of `place`, fill `jacobian` (6, n) with each driven joint's `twist`."""
+    prismatic, drive = chain[2:4]
+    jacobian[:] = 0.0
     for j in range(len(axes)):
-        velocity, spin = row(axes, j), (0.0, 0.0, 0.0)
-        if not prismatic[j]:
-            velocity, spin = cross(velocity, add_scaled(tip, -1.0, row(points, j))), velocity
+        own = twist(axes, points, j, prismatic[j], frame)
         for i in range(drive.shape[1]):
             if drive[j, i] != 0.0:
-                for k in range(3):
-                    jacobian[k, i] += drive[j, i] * velocity[k]
-                    jacobian[k + 3, i] += drive[j, i] * spin[k]
+                for k in range(6):
+                    jacobian[k, i] += drive[j, i] * own[k]
 
 
 @kernel
-def place_all(
-    chain: Chain, poses: Floats, axes: Floats, points: Floats, frames: Floats, jacobians: Floats
-) -> None:
-    """`place` and `fill_jacobian` for every pose. An output with no rows is not wanted."""
-    own_axes, own_points, own_frame = np.empty_like(chain[0]), np.empty_like(chain[0]), np.eye(4)
-    for n in range(len(poses)):
-        pose_axes = axes[n] if len(axes) else own_axes
-        pose_points = points[n] if len(points) else own_points
-        frame = frames[n] if len(frames) else own_frame
-        place(chain, poses[n], pose_axes, pose_points, frame)
-        if len(jacobians):
-            fill_jacobian(chain, pose_axes, pose_points, frame, jacobians[n])
+def place_all(chain: Chain, poses: Floats, lines: Floats, frames: Floats, twists: Floats) -> None:
+    """`place` every pose. Fill `frames` (N, 4, 4), `lines` (N, 2, m, 3) and `twists` (N, 6, m).
 
-
-@vector_kernel
-def fill_tips(chain: Chain, poses: Floats, tips: Floats) -> None:
-    """Positions alone: carrying one point from the tip to the base needs no rotation matrix."""
-    axes, points, prismatic, drive, drive_offset, base_from_tip = chain
+    If they are not wanted, `lines` may have one row and `twists` none.
+    """
     for n in range(len(poses)):
-        tip = (base_from_tip[0, 3], base_from_tip[1, 3], base_from_tip[2, 3])
-        for j in range(len(axes) - 1, -1, -1):
-            amount = drive_offset[j]
-            for i in range(poses.shape[1]):
-                amount += drive[j, i] * poses[n, i]
-            axis, point = row(axes, j), row(points, j)
-            if prismatic[j]:
-                tip = add_scaled(tip, amount, axis)
-            else:
-                lever = add_scaled(tip, -1.0, point)
-                tip = add_scaled(point, 1.0, turn(lever, axis, math.cos(amount), math.sin(amount)))
-        tips[n, 0], tips[n, 1], tips[n, 2] = tip
+        own = lines[n % len(lines)]
+        place(chain, poses[n], own[0], own[1], frames[n])
+        for j in range(twists.shape[2] if len(twists) else 0):
+            for k, value in enumerate(twist(own[0], own[1], j, chain[2][j], frames[n])):
+                twists[n, k, j] = value

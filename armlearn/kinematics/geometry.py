@@ -1,17 +1,26 @@
 """One serial chain, as lines in space at the zero pose."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from armlearn.arrays import Bools, Floats
 from armlearn.errors import InputError
-from armlearn.kinematics import forward
+from armlearn.kinematics import batch, forward
+from armlearn.kinematics.transforms import basis_around
 from armlearn.space import Space
+
+
+class Placed(NamedTuple):
+    """A chain of m moving joints at N poses, in its base frame."""
+
+    lines: Floats  # (N, 2, m, 3): the axes, then a point on each
+    frames: Floats  # (N, 4, 4), of the tip
+    twists: Floats  # (N, 6, m): the tip's velocity and angular velocity by each moving joint
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +90,14 @@ class Geometry:
     @property
     def chain(self) -> forward.Chain:
         """The arrays in the order that the kernels in `forward` take them."""
-        lines = self.axes, self.points, self.prismatic
-        return *lines, self.drive, self.drive_offset, self.base_from_tip
+        return (
+            self.axes,
+            self.points,
+            self.prismatic,
+            self.drive,
+            self.drive_offset,
+            self.base_from_tip,
+        )
 
     @cached_property
     def sliding(self) -> Bools:
@@ -95,6 +110,14 @@ class Geometry:
         """Which driven joints (n,) leave the arm as it was after a full turn."""
         whole_turns = np.where(self.prismatic[:, None], 0.0, np.round(self.drive))
         return np.asarray((self.drive == whole_turns).all(axis=0))
+
+    @cached_property
+    def plane(self) -> Floats | None:
+        """Rows (3, 3): two directions in the plane in which all joints turn, then its normal."""
+        axes = self.axes[~self.prismatic]
+        normal = axes[:1] if len(axes) else np.eye(3)[2:]
+        parallel = np.abs(np.cross(axes, normal)).max(initial=0.0) < 1e-3
+        return basis_around(normal)[0] if parallel else None
 
     @cached_property
     def reach(self) -> float:
@@ -131,24 +154,47 @@ class Geometry:
             )
         return self.bounds
 
+    def amounts(self, joints: Floats) -> Floats:
+        """How far each moving joint has moved (m, N), for poses as columns (n, N)."""
+        return self.drive @ joints + self.drive_offset[:, None]
+
     def tips(self, poses: ArrayLike) -> Floats:
         """The tip's positions, (N, 3)."""
-        rows = self._rows(poses)
-        tips = np.empty((len(rows), 3))
-        forward.fill_tips(self.chain, rows, tips)
-        return tips
+        return batch.carried_tips(self.chain, self.amounts(self._rows(poses).T)).T.copy()
 
     def tip_frames(self, poses: ArrayLike) -> Floats:
         """`base_from_tip` at each pose, (N, 4, 4)."""
-        return self._place(poses, frames=True)[2]
+        return self.place(poses).frames
 
     def jacobians(self, poses: ArrayLike) -> Floats:
         """(N, 6, n): the tip's velocity, then its angular velocity, per unit of joint speed."""
-        return self._place(poses, jacobians=True)[3]
+        return self.place(poses, twists=True).twists @ self.drive
 
     def joint_lines(self, poses: ArrayLike) -> tuple[Floats, Floats]:
         """Axes and points, each (N, m, 3), of every joint as the earlier joints have moved it."""
-        return self._place(poses, lines=True)[:2]
+        lines = self.place(poses, lines=True).lines
+        return lines[:, 0], lines[:, 1]
+
+    def place(self, poses: ArrayLike, lines: bool = False, twists: bool = False) -> Placed:
+        """The tip's frames, and whichever of the other results are asked for."""
+        rows = self._rows(poses)
+        placed = Placed(
+            lines=np.empty((len(rows) if lines else 1, 2, *self.axes.shape)),
+            frames=np.empty((len(rows), 4, 4)),
+            twists=np.empty((len(rows) * twists, 6, len(self.axes))),
+        )
+        forward.place_all(self.chain, rows, *placed)
+        return placed
+
+    def seen_from(self, frame_from_base: Floats) -> Self:
+        """The same arm in another frame."""
+        rotation = frame_from_base[:3, :3]
+        return replace(
+            self,
+            axes=self.axes @ rotation.T,
+            points=self.points @ rotation.T + frame_from_base[:3, 3],
+            base_from_tip=frame_from_base @ self.base_from_tip,
+        )
 
     def nearest_on_line(self, j: int, point: Floats) -> Floats:
         """The point (3,) of moving joint `j`'s line that is closest to `point`."""
@@ -171,17 +217,3 @@ class Geometry:
                 f"{len(self.names)} joints: {', '.join(self.names)}"
             )
         return rows
-
-    def _place(
-        self, poses: ArrayLike, lines: bool = False, frames: bool = False, jacobians: bool = False
-    ) -> tuple[Floats, Floats, Floats, Floats]:
-        rows = self._rows(poses)
-        count, n = rows.shape
-        results = (
-            np.empty((count * lines, *self.axes.shape)),
-            np.empty((count * lines, *self.axes.shape)),
-            np.tile(np.eye(4), (count * frames, 1, 1)),
-            np.empty((count * jacobians, 6, n)),
-        )
-        forward.place_all(self.chain, rows, *results)
-        return results

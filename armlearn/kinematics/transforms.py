@@ -10,9 +10,10 @@ from armlearn.arrays import Floats
 
 
 def rigid(rotation: ArrayLike, translation: ArrayLike) -> Floats:
-    """The transform that rotates, then translates."""
-    transform = np.eye(4)
-    transform[:3, :3], transform[:3, 3] = rotation, translation
+    """The transforms (..., 4, 4) that rotate, then translate."""
+    transform = np.zeros((*np.shape(rotation)[:-2], 4, 4)) + np.eye(4)
+    transform[..., :3, :3] = rotation
+    transform[..., :3, 3] = translation
     return transform
 
 
@@ -23,6 +24,14 @@ def shifted_by(translation: ArrayLike) -> Floats:
 def turned_about(axis: Floats, angle: float) -> Floats:
     """The turn about a unit `axis` through the origin."""
     return rigid(Rotation.from_rotvec(angle * axis).as_matrix(), 0.0)
+
+
+def basis_around(axes: Floats) -> Floats:
+    """Right-handed frames (m, 3, 3), as rows, of which the third is the unit axis."""
+    helper = np.eye(3)[np.abs(axes).round(6).argmin(axis=1)]
+    first = helper - np.vecdot(helper, axes)[:, None] * axes
+    first /= np.linalg.norm(first, axis=1, keepdims=True)
+    return np.stack([first, np.cross(axes, first), axes], axis=1)
 
 
 def nearest_rotation(moments: Floats) -> Floats:

@@ -14,6 +14,7 @@ from armlearn import files
 from armlearn.data.journal import Journal
 from armlearn.errors import RunFolderError, first_cause
 from armlearn.models import MODELS, model_class, name_of, new_model
+from armlearn.storage.migrations import chain_arrays
 
 FORMAT = 1
 RECORD = "run.json"
@@ -165,6 +166,7 @@ class RunFolder(files.Folder):
         source = io.BytesIO((self / MODEL).read_bytes())
         try:
             arrays = dict(np.load(source, allow_pickle=False))
+            arrays = chain_arrays(arrays)
             return model_class(arrays.pop("model").item()).from_arrays(arrays)
         except Exception as error:  # NumPy passes on whatever its parsers raise
             raise RunFolderError(

@@ -1,7 +1,7 @@
 """Find an arm that has no URDF: which joints slide, their lines and their gear ratios.
 
 A wrong minimum can be a hundred times worse than the right one, so the fit runs from random lines
-until several starts agree on the best.
+until several starts agree on the best. A start in the plane z = 0, with points in it, stays there.
 """
 
 from dataclasses import replace
@@ -11,23 +11,20 @@ import numpy as np
 
 from armlearn.arrays import Bools, Floats
 from armlearn.kinematics.geometry import Geometry
-from armlearn.kinematics.transforms import rigid
+from armlearn.kinematics.transforms import basis_around, rigid
 from armlearn.models.chain.estimate import Rows
-from armlearn.models.chain.layout import basis_around
-from armlearn.models.chain.line_fit import AXIS, POINT, RATIO, RATIO_STD, fit_lines
-from armlearn.models.chain.robust import pulls, weights_by_distance
+from armlearn.models.chain.rigid import GEAR, SHIFT, TILT, TIP, RigidArm, RigidFitter
+from armlearn.models.chain.robust import kept, weights_by_length
 from armlearn.space import Space
 
-FEWEST_STARTS, MOST_STARTS, AGREEING = 8, 64, 3
+FEWEST_STARTS, MOST_STARTS, AGREEING, FINALISTS = 8, 64, 3, 3
 # Trials whose scores differ by less have found the same arm.
 SAME_SCORE = 1.0
-FINALISTS = 3
 # A joint whose values span less than this may well be in metres.
 SHORT_TRAVEL = 1.2
 # Far from the answer a free ratio only opens false minima, so each start first holds it.
-HELD_RATIO_STD = 0.01
+GEAR_STD, HELD_GEAR_STD = 0.25, 0.01
 ROWS_PER_JOINT = 12
-LEAST_MISS = 1e-6
 
 
 def unknowns(joints: int, outputs: int) -> int:
@@ -37,99 +34,103 @@ def unknowns(joints: int, outputs: int) -> int:
 
 class Trial(NamedTuple):
     score: float  # negative log posterior, up to a constant
-    lines: Floats
+    arm: RigidArm
     slides: Bools
-    misses: Floats  # (3, n)
+    residuals: Floats  # (3, n)
 
 
 class _Search:
-    """Works about the middle of the joints' ranges and of the tips, in units of tip spread."""
+    """Works about the middle of the joints' ranges and of the points, in units of their spread."""
 
     def __init__(self, rows: Rows, space: Space, rng: np.random.Generator) -> None:
-        self.rng, self.joints, self.outputs = rng, space.dimensions, rows.tips.shape[1]
+        self.rng = rng
+        self.joints = space.dimensions
+        self.outputs = rows.readings.shape[1]
         in_longest_setup = np.flatnonzero(rows.setup == np.bincount(rows.setup).argmax())
         rows = rows.take(rng.permutation(in_longest_setup)[: ROWS_PER_JOINT * (self.joints + 2)])
-        self.angles = np.ascontiguousarray((rows.poses - (space.low + space.high) / 2).T)
-        tips = np.pad(rows.tips - np.median(rows.tips, axis=0), ((0, 0), (0, 3 - self.outputs)))
-        distances = np.linalg.norm(tips, axis=1)
+        self.angles = np.ascontiguousarray((rows.joints - (space.low + space.high) / 2).T)
+        points = (rows.readings - np.median(rows.readings, axis=0)) @ np.eye(self.outputs, 3)
+        distances = np.linalg.norm(points, axis=1)
         self.spread = float(np.quantile(distances, 0.75, method="lower") or distances.max() or 1.0)
-        self.weights = pulls(weights_by_distance(tips, self.spread))
-        self.targets = np.ascontiguousarray(tips.T / self.spread * (self.weights > 0))
+        self.weights = kept(weights_by_length(points, self.spread))
+        self.targets = np.ascontiguousarray(points.T / self.spread * (self.weights > 0))
 
     def best(self) -> Trial:
         trials: list[Trial] = []
         short = np.ptp(self.angles, axis=1) < SHORT_TRAVEL
+        fewest = max(FEWEST_STARTS, 2 ** (self.joints + 1) * (self.outputs == 2))
         for start in range(MOST_STARTS):
             slides = short & (self.rng.random(self.joints) < (0.0, 1.0, 0.5)[start % 3])
-            trials.append(self.descend(self.random_lines(slides, start), slides, hold=True))
+            held = self.descend(self.random_arm(slides, start), slides, HELD_GEAR_STD)
+            trials.append(self.descend(held.arm, slides))
             trials.sort(key=lambda trial: trial.score)
-            if (
-                len(trials) >= max(FEWEST_STARTS, 2 ** (self.joints + 1) * (self.outputs == 2))
-                and trials[AGREEING - 1].score < trials[0].score + SAME_SCORE
-            ):
+            if len(trials) >= fewest and trials[AGREEING - 1].score < trials[0].score + SAME_SCORE:
                 break
         best = trials[0]
         for _ in range(2):
-            self.weights = pulls(weights_by_distance(best.misses.T, 1e-3)) * (self.weights > 0)
-            again = [self.descend(t.lines, t.slides) for t in [best, *trials[1:FINALISTS]]]
+            self.weights = kept(weights_by_length(best.residuals.T, 1e-3)) * (self.weights > 0)
+            again = [self.descend(t.arm, t.slides) for t in [best, *trials[1:FINALISTS]]]
             best = min(again, key=lambda trial: trial.score)
         for change in (self.reversed, self.sliding):
             for joint in np.flatnonzero(~best.slides).tolist():
                 best = min(best, change(best, joint), key=lambda trial: trial.score)
         return best
 
-    def random_lines(self, slides: Bools, start: int) -> Floats:
-        lines = self.rng.normal(size=(self.joints + 1, 7))
+    def random_arm(self, slides: Bools, start: int) -> RigidArm:
+        axes, points = self.rng.normal(size=(2, self.joints + 1, 3))
         if self.outputs == 2:
-            lines[:-1, AXIS] *= np.where(slides[:, None], [1.0, 1.0, 0.0], [0.0, 0.0, 1.0])
-            lines[:, POINT] *= [1.0, 1.0, 0.0]
+            axes[:-1] *= np.where(slides[:, None], [1.0, 1.0, 0.0], [0.0, 0.0, 1.0])
+            points[:, 2] = 0.0
             # In a plane, no descent can reverse a joint, so the starts count through the senses.
-            lines[:-1, 2] = np.abs(lines[:-1, 2]) * (-1.0) ** (start >> np.arange(self.joints))
-        lines[:-1, AXIS] /= np.linalg.norm(lines[:-1, AXIS], axis=1, keepdims=True)
+            axes[:-1, 2] = np.abs(axes[:-1, 2]) * (-1.0) ** (start >> np.arange(self.joints))
+        axes /= np.linalg.norm(axes, axis=1, keepdims=True)
         # Later joints lie nearer the tip.
-        lines[:, POINT] *= np.linspace(0.7, 0.0, self.joints + 1)[:, None]
-        lines[:, RATIO] = 1.0
-        return lines
+        points *= np.linspace(0.7, 0.0, len(points))[:, None]
+        return RigidArm(axes, points, np.zeros((len(points), 6)))
 
     def reversed(self, trial: Trial, joint: int) -> Trial:
         """The fit with this joint turning the other way, about a line on the tip's other side."""
-        lines = trial.lines.copy()
-        lines[joint, AXIS] *= -1
-        lines[joint, POINT] = 2 * lines[-1, POINT] - lines[joint, POINT]
-        return self.descend(lines, trial.slides)
+        arm = RigidArm(*map(np.copy, trial.arm))
+        arm.axes[joint] *= -1
+        arm.points[joint] = 2 * arm.points[-1] - arm.points[joint]
+        return self.descend(arm, trial.slides)
 
     def sliding(self, trial: Trial, joint: int) -> Trial:
         """The fit with this joint sliding the way that it now moves the tip."""
-        lines, slides = trial.lines.copy(), trial.slides.copy()
-        heading = np.cross(lines[joint, AXIS], lines[-1, POINT] - lines[joint, POINT])
+        arm = RigidArm(*map(np.copy, trial.arm))
+        heading = np.cross(arm.axes[joint], arm.points[-1] - arm.points[joint])
         if not np.linalg.norm(heading) > 0:
             return trial
-        lines[joint, AXIS], lines[joint, RATIO] = heading / np.linalg.norm(heading), 1.0
-        slides[joint] = True
-        return self.descend(lines, slides)
+        arm.axes[joint] = heading / np.linalg.norm(heading)
+        arm.values[joint, GEAR] = 0.0
+        return self.descend(arm, trial.slides | (np.arange(self.joints) == joint))
 
-    def descend(self, lines: Floats, slides: Bools, hold: bool = False) -> Trial:
-        lines, misses = lines.copy(), self.targets.copy()
+    def descend(self, start: RigidArm, slides: Bools, gear_std: float = GEAR_STD) -> Trial:
+        stds = np.zeros_like(start.values)
+        stds[:-1, TILT] = stds[:-1, SHIFT] = stds[-1, TIP] = np.inf
+        stds[:-1, GEAR] = gear_std
         angles = self.angles / np.where(slides, self.spread, 1.0)[:, None]
-        for ratio_std in [HELD_RATIO_STD] * hold + [RATIO_STD]:
-            fit_lines(lines, slides, angles, self.targets, self.weights, ratio_std, 30, misses)
-        squares = np.square(misses).sum(axis=0) @ self.weights + LEAST_MISS**2
-        strain = np.square((lines[:-1, RATIO] - 1) / RATIO_STD).sum()
+        weights = self.weights * np.ones((3, 1))
+        fitter = RigidFitter(slides, stds)
+        fit = fitter.fit(start, angles, angles, self.targets, weights, damping=0.1)
+        squares = np.vdot(fit.residuals**2, weights) + 1e-12
+        strain = np.square(fit.arm.values[:-1, GEAR] / GEAR_STD).sum()
         spare = max(self.outputs * self.weights.sum() - unknowns(self.joints, self.outputs), 1.0)
         # Where the data cannot tell, a joint turns.
-        return Trial((spare * np.log(squares) + strain) / 2 + slides.sum(), lines, slides, misses)
+        score = (spare * np.log(squares) + strain) / 2 + slides.sum()
+        return Trial(score, fit.arm, slides, fit.residuals)
 
 
 def discover(rows: Rows, space: Space, rng: np.random.Generator) -> tuple[Geometry, Floats]:
-    """The arm, with `space` as its limits, and its joints' gear ratios (d,).
+    """From `rows` of points: the arm, with `space` as its limits, and its gears' errors (d,).
 
     The base's z is the first joint's axis, or a planar arm's normal; x points to the tip at zero.
     """
     search = _Search(rows, space, rng)
-    _, lines, slides, _ = search.best()
-    axes, points = lines[:-1, AXIS], lines[:, POINT] * search.spread
-    ratios = lines[:-1, RATIO]
-    axes, ratios = axes * np.where(ratios < 0, -1.0, 1.0)[:, None], np.abs(ratios)
+    _, arm, slides, _ = search.best()
+    ratios = 1 + arm.values[:-1, GEAR]
+    axes = arm.axes[:-1] * np.where(ratios < 0, -1.0, 1.0)[:, None]
+    points = arm.points * search.spread
     # A line's point is arbitrary. The one nearest the next joint is where a link's mass would be.
     for j in reversed(range(len(axes))):
         foot = points[j] + axes[j] * (axes[j] @ (points[j + 1] - points[j]))
@@ -137,26 +138,11 @@ def discover(rows: Rows, space: Space, rng: np.random.Generator) -> tuple[Geomet
     tip = rigid(basis_around(axes[-1:])[0].T, points[-1])
     centred = Geometry.from_lines(axes, points[:-1], tip, prismatic=slides, limits=space)
 
-    zero = -(space.low + space.high)[None] / 2
-    (axes,), (points,) = centred.joint_lines(zero)
-    tip = centred.tip_frames(zero)[0]
+    ((axes, points),), (tip,), _ = centred.place(-(space.low + space.high) / 2, lines=True)
     up = axes[0] if search.outputs == 3 else next(iter(axes[~slides]), np.array([0.0, 0.0, 1.0]))
     across = basis_around(up[None])[0]
     heading = np.arctan2(*(across[1::-1] @ (tip[:3, 3] - points[0])))
     forward = np.cos(heading) * across[0] + np.sin(heading) * across[1]
     upright = np.array([forward, np.cross(up, forward), up])
-    base = rigid(upright, -upright @ points[0])
-    return moved_geometry(
-        replace(centred, axes=axes, points=points, base_from_tip=tip), base
-    ), ratios
-
-
-def moved_geometry(geometry: Geometry, frame_from_base: Floats) -> Geometry:
-    """The same arm, seen from another frame."""
-    rotation, shift = frame_from_base[:3, :3], frame_from_base[:3, 3]
-    return replace(
-        geometry,
-        axes=geometry.axes @ rotation.T,
-        points=geometry.points @ rotation.T + shift,
-        base_from_tip=frame_from_base @ geometry.base_from_tip,
-    )
+    at_zero = replace(centred, axes=axes, points=points, base_from_tip=tip)
+    return at_zero.seen_from(rigid(upright, -upright @ points[0])), np.abs(ratios) - 1

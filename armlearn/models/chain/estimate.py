@@ -5,163 +5,198 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from armlearn.arrays import Floats, Ints
+from armlearn.arrays import Bools, Floats, Ints, finite_array
+from armlearn.compiled import vector_kernel
+from armlearn.errors import InputError
+from armlearn.instruments import Linearisation
+from armlearn.kinematics import batch
 from armlearn.kinematics.geometry import Geometry
-from armlearn.models.chain import lanes
-from armlearn.models.chain.layout import (
-    BACKLASH,
-    GEAR,
-    PLACEMENT,
-    RIPPLE,
-    SAG,
-    STRETCHES,
-    Layout,
-)
+from armlearn.kinematics.transforms import rigid
+from armlearn.models.chain.layout import BACKLASH, GEAR, RIPPLE, SAG, Layout
+from armlearn.models.linear_rule import chunks
 
-# Poses carried together: enough to hide Python's overhead, few enough to stay in the cache.
-LANES = 2048
+# Poses walked together: enough to hide Python's overhead, few enough to stay in the cache.
+BATCH = 2048
 
 
 class Rows(NamedTuple):
     """Measurements. `setup` counts from 0, in the order of the user's numbers."""
 
-    poses: Floats  # (n, d)
-    tips: Floats  # (n, k)
+    joints: Floats  # (n, d)
+    readings: Floats  # (n, the instrument's columns)
     approach: Floats  # (n, d), 0 where unknown
     setup: Ints  # (n,)
 
-    def take(self, rows: Ints | slice) -> "Rows":
-        return Rows(self.poses[rows], self.tips[rows], self.approach[rows], self.setup[rows])
+    def take(self, rows: Ints | Bools | slice) -> "Rows":
+        return Rows(self.joints[rows], self.readings[rows], self.approach[rows], self.setup[rows])
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """The sensor frames' entries in `values` are zero: each step is folded into `frames`."""
+    """sensor_from_target = `frames[setup]` · arm(q + δ(q)) · `mounting`.
+
+    The sensor's entries in `values` are zero: each step is folded into `frames`.
+    """
 
     layout: Layout
     values: Floats  # (p,)
     frames: Floats  # (setups, 4, 4), sensor from base
-    log_widths: Floats  # by `Width`
-    own_widths: Floats  # (p,), each parameter's factor on the width that it shares
+    mounting: Floats  # (3, 3), the first guess at the target's rotation on the tip link
+    log_scales: Floats  # by `Hyperprior.names`
+    local_scales: Floats  # (p,), each parameter's factor on the scale that it shares
+
+    @classmethod
+    def prior(cls, layout: Layout) -> Self:
+        frames = np.tile(np.eye(4), (layout.setups, 1, 1))
+        values = np.zeros(layout.count)
+        return cls(layout, values, frames, np.eye(3), layout.hyperprior.start(), values + 1)
 
     @cached_property
     def augmented(self) -> Geometry:
-        """The chain with its virtual joints set to the corrections."""
-        layout = self.layout
-        offsets = layout.augmented.drive_offset.copy()
-        offsets[~layout.real] = self.values[: layout.tip.stop]
-        return replace(layout.augmented, drive_offset=offsets)
+        """The chain up to the target's frame, with its virtual joints set to the corrections."""
+        arm = self.layout.augmented
+        offsets = arm.drive_offset.copy()
+        offsets[~self.layout.real] = self.values[: 6 * len(self.layout.bases)]
+        target = arm.base_from_tip @ rigid(self.mounting, 0.0)
+        return replace(arm, drive_offset=offsets, base_from_tip=target)
 
     @cached_property
     def geometry(self) -> Geometry:
-        """The corrected chain, up to the measured point."""
-        real = self.layout.real
-        at_rest = replace(self.augmented, drive_offset=self.augmented.drive_offset * ~real)
-        zero = np.zeros((1, len(at_rest.names)))
-        axes, points = at_rest.joint_lines(zero)
-        tip = at_rest.tip_frames(zero)[0]
-        return replace(
-            self.layout.nominal, axes=axes[0, real], points=points[0, real], base_from_tip=tip
-        )
+        """The corrected chain up to the target's origin, with the tip link's orientation."""
+        layout = self.layout
+        offsets = self.augmented.drive_offset * ~layout.real
+        offsets[-3:] = 0.0
+        zero = np.zeros(len(layout.nominal.names))
+        at_rest = replace(layout.augmented, drive_offset=offsets).place(zero, lines=True)
+        axes, points = at_rest.lines[0][:, layout.real]
+        return replace(layout.nominal, axes=axes, points=points, base_from_tip=at_rest.frames[0])
+
+    def own(self, setup: Ints | slice = slice(-1, None)) -> dict[str, Floats]:
+        """The instrument's values for rows of these setups; by default the latest."""
+        own = self.layout.own.items()
+        return {name: self.values[at if at.ndim == 1 else at[setup]] for name, at in own}
 
     @cached_property
     def stretch(self) -> Floats:
-        """The matrix (3, 3) that turns a point in the sensor's frame into its reading."""
-        amounts = self.values[self.layout.stretch]
-        return np.eye(3) + np.tensordot(amounts, STRETCHES[: len(amounts)], 1)
+        """The matrix (3, 3) from a true position in the sensor's frame to the one that it gives."""
+        return self.layout.locator.stretch(self.own())
 
     @cached_property
-    def widths(self) -> Floats:
-        """By `Width`, and last the 1 that `FIXED` stands for."""
-        return np.append(np.exp(self.log_widths), 1.0)
+    def scales(self) -> Floats:
+        """By `Hyperprior.names`, and last the 1 that `FIXED` stands for."""
+        return np.append(np.exp(self.log_scales), 1.0)
 
     @cached_property
     def prior_std(self) -> Floats:
-        units, widths = self.layout.priors
-        return units * self.widths[widths] * self.own_widths
+        units, scales = self.layout.priors
+        return units * self.scales[scales] * self.local_scales
 
     @property
     def terms(self) -> Floats:
         """The weights (d, terms) of each joint's error."""
         return self.values[self.layout.terms].reshape(len(self.layout.nominal.names), -1)
 
-    def stepped(self, step: Floats) -> Self:
-        """With `step` (p,) added. A frame turns about the base's origin, on the sensor's axes."""
-        moves = step[self.layout.frames].reshape(-1, PLACEMENT)
-        frames = self.frames.copy()
-        frames[:, :3, :3] = Rotation.from_rotvec(moves[:, 3:]).as_matrix() @ frames[:, :3, :3]
-        frames[:, :3, 3] += moves[:, :3]
-        values = self.values + step
-        values[self.layout.frames] = 0.0
-        return replace(self, values=values, frames=frames)
-
     @property
     def offset(self) -> Floats:
-        """The measured point (3,) in the tip link's frame."""
-        return self.layout.offset_axes @ self.values[self.layout.tip]
+        """The target's origin (3,) in the tip link's frame."""
+        return self.layout.offset_axes @ self.values[self.layout.slots["target"][:3]]
 
-    def aimed_at(self, offset: Floats | None) -> Self:
-        """With another point of the tip link in place of the measured one, if one is given."""
+    def stepped(self, step: Floats) -> Self:
+        """With `step` (p,) added. A setup's base moves as by the first joint's placement."""
+        layout = self.layout
+        moves = step[layout.slots["sensor"]].reshape(-1, 2, 3) @ layout.bases[0]
+        turns = Rotation.from_rotvec(moves[:, 1]).as_matrix()
+        frames = self.frames @ rigid(turns, moves[:, 0])
+        values = self.values + step
+        values[layout.slots["sensor"]] = 0.0
+        return replace(self, values=values, frames=frames)
+
+    def aimed_at(self, offset: ArrayLike | None) -> Self:
+        """With another point of the tip link in place of the target's origin, if one is given."""
         if offset is None:
             return self
+        point = finite_array(offset, "offset")
+        if point.shape != (3,):
+            raise InputError(f"offset has shape {point.shape}; give x, y and z in the tool's frame")
         values = self.values.copy()
-        values[self.layout.tip] = offset @ self.layout.offset_axes
+        values[self.layout.slots["target"][:3]] = point @ self.layout.offset_axes
         return replace(self, values=values)
 
-    def true_poses(self, poses: Floats, approach: Floats | None) -> Floats:
-        """Where the joints really stand (n, d) when they read `poses`."""
-        result = np.empty_like(poses)
-        for start in range(0, len(poses), LANES):
-            rows = slice(start, start + LANES)
-            result[rows] = self._true_lanes(poses, approach, rows).T
-        return result
+    def true_joints(self, joints: Floats, approach: Floats | None) -> Floats:
+        """Where the joints really stand (n, d) when they read `joints`."""
+        true = np.empty_like(joints)
+        for part in chunks(len(joints), 1, BATCH):
+            true[part] = self._true_columns(joints, approach, part).T
+        return true
 
-    def base_tips(self, poses: Floats, approach: Floats | None, into: Floats) -> Floats:
-        """The measured point, mapped from the base frame by the affine matrix `into` (k, 4)."""
-        result = np.empty((len(poses), len(into)))
-        for start in range(0, len(poses), LANES):
-            rows = slice(start, start + LANES)
-            motions = self._motions(self._true_lanes(poses, approach, rows))
-            tips = np.ones((4, motions.shape[1]))
-            lanes.carry_tips(self.geometry.chain, motions, tips[:3])
-            np.matmul(tips.T, into.T, out=result[rows])
-        return result
+    def positions(self, joints: Floats, approach: Floats | None, into: Floats) -> Floats:
+        """The target's origin, mapped from the base frame by the affine matrix `into` (k, 4)."""
+        positions = np.empty((len(joints), len(into)))
+        for part in chunks(len(joints), 1, BATCH):
+            amounts = self.geometry.amounts(self._true_columns(joints, approach, part))
+            tips = batch.carried_tips(self.geometry.chain, amounts)
+            positions[part] = (into[:, :3] @ tips + into[:, 3:]).T
+        return positions
 
-    def readings(self, poses: Floats, approach: Floats | None, setup: Ints) -> Floats:
-        """What the sensor of each row's `setup` reads, (n, k)."""
-        tips = self.augmented.tips(self.true_poses(poses, approach))
-        frames = self.frames[setup, :3]
-        seen = np.einsum("nij,nj->ni", frames[:, :, :3], tips) + frames[:, :, 3]
-        readings: Floats = seen @ self.stretch[: self.layout.outputs].T
-        return readings
+    def sensor_from_target(self, joints: Floats, approach: Floats | None, setup: Ints) -> Floats:
+        return self.frames[setup] @ self.augmented.tip_frames(self.true_joints(joints, approach))
 
-    def misses(self, rows: Rows) -> Floats:
-        """Measured minus predicted, (n, k)."""
-        return rows.tips - self.readings(rows.poses, rows.approach, rows.setup)
+    def linearised(self, rows: Rows) -> Linearisation:
+        """What the instrument makes of `rows`."""
+        frames = self.sensor_from_target(rows.joints, rows.approach, rows.setup)
+        return self.layout.instrument.linearise(self.own(rows.setup), frames, rows.readings)
 
-    def loads(self, poses: Floats) -> Floats:
-        """Gravity's pull (d, n) on each joint of the nominal arm, for transposed `poses` (d, n)."""
-        nominal, motions = self.layout.nominal, self._motions(poses)
-        loads = np.empty_like(motions)
-        lanes.fill_loads(nominal.chain, motions, self.layout.size, loads)
-        return nominal.drive.T @ loads
+    def loads(self, columns: Floats) -> Floats:
+        """Gravity's pull (d, n) on each joint of the nominal arm, for poses as `columns` (d, n)."""
+        arm = self.layout.nominal
+        return arm.drive.T @ batch.gravity_loads(arm.chain, arm.amounts(columns), self.layout.size)
 
-    def _motions(self, poses: Floats) -> Floats:
-        nominal = self.layout.nominal
-        return nominal.drive @ poses + nominal.drive_offset[:, None]
-
-    def _true_lanes(self, poses: Floats, approach: Floats | None, rows: slice) -> Floats:
-        layout, terms, read = self.layout, self.terms, poses[rows].T.copy()
-        if not layout.terms_per_joint:
+    def _true_columns(self, joints: Floats, approach: Floats | None, part: slice) -> Floats:
+        """q + δ(q) for the rows in `part`, as columns (d, n)."""
+        read = joints[part].T.copy()
+        if not self.layout.terms_per_joint:
             return read
-        true = terms[:, SAG, None] * self.loads(read)
-        true += read
-        read -= layout.centre[:, None]
+        terms = self.terms
+        true = read + terms[:, SAG, None] * self.loads(read)
+        read -= self.layout.centre[:, None]
         true += terms[:, GEAR, None] * read
         if approach is not None:
-            true -= terms[:, BACKLASH, None] * approach[rows].T
-        read *= layout.frequencies[:, None]
-        lanes.add_harmonics(read, terms[:, RIPPLE:].copy(), true)
+            true -= terms[:, BACKLASH, None] * approach[part].T
+        read *= self.layout.frequencies[:, None]
+        _add_harmonics(read, terms[:, RIPPLE:].copy(), true)
         return true
+
+
+@vector_kernel
+def _add_harmonics(phases: Floats, weights: Floats, totals: Floats) -> None:
+    """Add Σₕ aₕ cos hφ + bₕ sin hφ to `totals` (d, n), by Clenshaw's recurrence.
+
+    `weights` (d, 2 H) alternate a and b from h = 1 on. H is a multiple of 4, the number of steps
+    that are taken while the running sums stay in registers.
+    """
+    count = phases.shape[1]
+    cos = np.empty(count)
+    sin = np.empty(count)
+    for j in range(len(phases)):
+        batch.fill_cos_sin(phases[j], cos, sin)
+        # For the a and for the b: the recurrence's last sum, and the one before.
+        sums = np.zeros((2, 2, count))
+        for top in range(weights.shape[1] - 2, 0, -8):
+            for kind in range(2):
+                w = weights[j, top + kind - 6 :]
+                _four_steps(cos, (w[6], w[4], w[2], w[0]), sums[kind, 0], sums[kind, 1])
+        for n in range(count):
+            totals[j, n] += sums[0, 0, n] * cos[n] - sums[0, 1, n] + sums[1, 0, n] * sin[n]
+
+
+@vector_kernel
+def _four_steps(cos: Floats, weights: tuple[float, ...], last: Floats, before: Floats) -> None:
+    for n in range(len(cos)):
+        twice = 2.0 * cos[n]
+        first = weights[0] - before[n] + twice * last[n]
+        second = weights[1] - last[n] + twice * first
+        before[n] = third = weights[2] - first + twice * second
+        last[n] = weights[3] - second + twice * third

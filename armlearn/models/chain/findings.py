@@ -1,13 +1,14 @@
 """What a fit found, for people: corrections, error curves, and what stays unknown."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from armlearn.arrays import Floats
-from armlearn.models.chain.layout import BACKLASH, GEAR, PLACEMENT, SAG
+from armlearn.models.chain.jacobian import joint_terms
+from armlearn.models.chain.layout import SAG
 from armlearn.models.chain.posterior import Posterior
-from armlearn.models.chain.slopes import joint_terms
 
 CURVE_POINTS = 241
 # A parameter counts as determined once the data have removed this share of its prior variance.
@@ -39,56 +40,56 @@ class JointCurve(NamedTuple):
 
 def corrections(posterior: Posterior) -> list[Correction]:
     estimate = posterior.estimate
-    layout, nominal = estimate.layout, estimate.layout.nominal
-    listed: list[tuple[int, str, str, str, float]] = []
-    # With no URDF there is no drawing to correct.
-    for joint, drive in enumerate(nominal.drive if layout.drawn else ()):
-        part = nominal.names[np.abs(drive).argmax()]
-        if np.count_nonzero(nominal.drive[:joint] @ drive):
-            part += f" (moving joint {joint + 1})"
-        u, v, w = map(_direction, layout.bases[joint])
-        on_axis = abs(layout.bases[joint, 2] @ nominal.axes[joint]) > 0.999
-        names = [f"shift along {u}", f"shift along {v}", f"shift along {w}"]
-        names += [f"tilt about {u}", f"tilt about {v}", f"tilt about {w}"]
-        if on_axis:
-            names[2 if nominal.prismatic[joint] else 5] = "zero"
-        for slot, name in enumerate(names):
-            listed.append((PLACEMENT * joint + slot, part, name, "m" if slot < 3 else "rad", 1.0))
-    for joint, part in enumerate(nominal.names if layout.terms_per_joint else ()):
-        first = layout.terms.start + joint * layout.terms_per_joint
-        unit = "m" if nominal.sliding[joint] else "rad"
-        listed.append((first + GEAR, part, "gear ratio error", "", 1.0))
-        loads = estimate.loads(posterior.rows.poses.T)[joint]
-        if (heaviest := np.abs(loads).max()) > STILL:
-            listed.append((first + SAG, part, "sag at the heaviest pose", unit, heaviest))
-        if posterior.rows.approach[:, joint].any():
-            listed.append((first + BACKLASH, part, "backlash", unit, 2.0))
-    for slot, axis in enumerate(layout.offset_axes.T if layout.drawn else ()):
-        name = _direction(axis)
-        listed.append((layout.tip.start + slot, "tip", f"offset along the tool's {name}", "m", 1.0))
-    stretches = ("scale error", "depth scale error", "depth per x", "depth per y")
-    for slot, name in enumerate(stretches if layout.camera else ()):
-        listed.append((layout.stretch.start + slot, "sensor", name, "", 1.0))
-
     prior = estimate.prior_std
     std = prior * np.sqrt(np.maximum(1 - posterior.determined, 0.0))
-    known = posterior.determined > DETERMINED
+    known = (posterior.determined > DETERMINED).tolist()
     return [
-        Correction(
-            part, name, float(k * estimate.values[i]), float(k * std[i]), unit, bool(known[i])
-        )
-        for i, part, name, unit, k in listed
+        Correction(part, name, float(k * estimate.values[i]), float(k * std[i]), unit, known[i])
+        for i, part, name, unit, k in _named(posterior)
         if prior[i] > 0
     ]
 
 
+def _named(posterior: Posterior) -> Iterator[tuple[int, str, str, str, float]]:
+    """Each parameter that has a physical name: its slot, part, name and unit, and a factor."""
+    layout = posterior.estimate.layout
+    nominal = layout.nominal
+    slots = layout.slots
+    # With no URDF there is nothing to correct.
+    for joint, drive in enumerate(nominal.drive if layout.has_urdf else ()):
+        part = nominal.names[np.abs(drive).argmax()]
+        if np.count_nonzero(nominal.drive[:joint] @ drive):
+            part += f" (moving joint {joint + 1})"
+        directions = list(map(_direction, layout.bases[joint]))
+        names = [f"{move} {each}" for move in ("shift along", "tilt about") for each in directions]
+        if abs(layout.bases[joint, 2] @ nominal.axes[joint]) > 0.999:
+            names[2 if nominal.prismatic[joint] else 5] = "zero"
+        for i, name in enumerate(names):
+            yield slots["placements"][joint, i], part, name, "m" if i < 3 else "rad", 1.0
+    heaviest = np.abs(posterior.estimate.loads(posterior.rows.joints.T)).max(axis=1)
+    for joint, part in enumerate(nominal.names if layout.terms_per_joint else ()):
+        unit = "m" if nominal.sliding[joint] else "rad"
+        yield slots["gear"][joint, 0], part, "gear ratio error", "", 1.0
+        if heaviest[joint] > STILL:
+            yield slots["sag"][joint, 0], part, "sag at the heaviest pose", unit, heaviest[joint]
+        if posterior.rows.approach[:, joint].any():
+            yield slots["backlash"][joint, 0], part, "backlash", unit, 2.0
+    for i, axis in enumerate(layout.offset_axes.T if layout.has_urdf else ()):
+        yield slots["target"][i], "tip", f"offset along the tool's {_direction(axis)}", "m", 1.0
+    for block in layout.instrument.blocks:
+        latest = np.atleast_2d(layout.own[block.name])[-1]
+        for slot, name in zip(latest, block.stds, strict=True):
+            yield slot, "sensor", name, block.unit, 1.0
+
+
 def joint_curves(posterior: Posterior) -> list[JointCurve]:
-    estimate, poses = posterior.estimate, posterior.rows.poses
-    layout, count = estimate.layout, estimate.layout.terms_per_joint
-    if not count:
+    estimate = posterior.estimate
+    layout = estimate.layout
+    if not (count := layout.terms_per_joint):
         return []
-    grid = np.linspace(poses.min(axis=0), poses.max(axis=0), CURVE_POINTS)
-    terms = joint_terms(estimate, grid, None, count)
+    joints = posterior.rows.joints
+    grid = np.linspace(joints.min(axis=0), joints.max(axis=0), CURVE_POINTS)
+    terms = joint_terms(estimate, grid, None)
     terms[:, :, SAG] = 0.0
     terms -= terms.mean(axis=0)
     curves = []
@@ -101,17 +102,18 @@ def joint_curves(posterior: Posterior) -> list[JointCurve]:
 
 
 def undetermined(posterior: Posterior) -> list[str]:
-    estimate, rows = posterior.estimate, posterior.rows
-    layout, nominal = estimate.layout, estimate.layout.nominal
-    first, last = nominal.names[0], nominal.names[np.abs(nominal.drive[-1]).argmax()]
+    rows = posterior.rows
+    layout = posterior.estimate.layout
+    arm = posterior.estimate.geometry
+    first, last = (arm.names[np.abs(arm.drive[j]).argmax()] for j in (0, -1))
     notes = [
         f"The placement and zero of {first} cannot be told from where the sensor stands. They "
         "define the base frame, and the sensor's frame takes up any error in them.",
         f"One measured point cannot tell the zero of {last} from that point's offset, so the zero "
         "stays nominal. To settle it, touch one spot with the tool from several postures.",
     ]
-    travels = np.ptp(rows.poses, axis=0) / layout.joint_units
-    for name, travel, slides in zip(nominal.names, travels, nominal.sliding, strict=True):
+    travels = np.ptp(rows.joints, axis=0) / layout.joint_units
+    for name, travel, slides in zip(arm.names, travels, arm.sliding, strict=True):
         if travel < STILL:
             notes.append(f"{name} hardly moved, so nothing is known of it at other positions.")
         elif travel < NARROW_TRAVEL and not slides:
@@ -119,28 +121,25 @@ def undetermined(posterior: Posterior) -> list[str]:
                 f"{name} turned through only {np.degrees(travel):.0f}°; outside that range, "
                 "the model is a guess."
             )
-    tool = estimate.geometry.tip_frames(rows.poses[:2000])
+    tool = arm.tip_frames(rows.joints[:2000])
     rotations = tool[:, :3, :3] - tool[:, :3, :3].mean(axis=0)
     _, turns, directions = np.linalg.svd(rotations.reshape(-1, 3), full_matrices=False)
     fixed = directions[turns < STILL * np.sqrt(len(tool))]
     if len(fixed) > 1:
         notes.append("The tool never turned, so the measured point's offset cannot be found.")
-    elif len(fixed) and layout.outputs == 3:
+    elif len(fixed) and layout.locator.dimensions == 3:
         notes.append(
             f"The tool's {_direction(fixed[0] * np.sign(fixed[0].sum()))} axis kept one direction, "
             "so the measured point's offset along it cannot be told from the base's position."
         )
-    lever = estimate.geometry.base_from_tip[:3, 3] - estimate.geometry.points[-1]
-    off_axis = np.linalg.norm(np.cross(estimate.geometry.axes[-1], lever)) / layout.size
-    if off_axis < STILL / 4 and not nominal.prismatic[-1]:
+    lever = arm.base_from_tip[:3, 3] - arm.points[-1]
+    off_axis = np.linalg.norm(np.cross(arm.axes[-1], lever)) / layout.size
+    if off_axis < STILL / 4 and not arm.prismatic[-1]:
         notes.append(
             f"The measured point lies almost on the axis of {last}, whose angle errors it "
             "therefore cannot show. Mount the marker off that axis."
         )
-    if layout.camera:
-        notes.append(
-            "The arm's overall size cannot be told from the camera's scale, and follows the URDF."
-        )
+    notes += [block.caveat for block in layout.instrument.blocks if block.caveat]
     if layout.terms_per_joint and not rows.approach.any():
         notes.append("No direction of approach was given, so any backlash counts as noise.")
     return notes

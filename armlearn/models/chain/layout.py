@@ -1,77 +1,45 @@
-"""The chain's parameters: what each one moves, and which share a prior width.
+"""The chain's parameters: what each one moves, what it is called, and which share a prior scale.
 
-A joint's placement is corrected by six virtual joints just before it, and the measured point by
-three more. Ordinary forward kinematics then gives the corrected chain and its exact Jacobian.
+A joint's placement is corrected by six virtual joints just before it, and the target's mounting by
+six more. Ordinary forward kinematics then gives the corrected chain and its exact Jacobian.
 """
 
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from armlearn.arrays import Bools, Floats, Ints
+from armlearn.instruments import Instrument, Point
 from armlearn.kinematics.geometry import Geometry
+from armlearn.kinematics.transforms import basis_around
+from armlearn.models.chain.hyperparameters import ARM_SCALES, FIXED, OCTAVES, Hyperprior
 
 Correct = Literal["all", "geometry", "nothing"]
 
-# Ripple of orders 1, 2 to 3, 4 to 7 and so on to 64. Only many rows can show the finest of it.
-OCTAVES = 6
+# Only many rows can show the finest ripple.
 HARMONICS, FINE_HARMONICS, ROWS_FOR_FINE = 48, 64, 150
 # A joint's error is the weighted sum of these terms. Cosines and sines alternate from RIPPLE on.
+TERMS = ("gear", "sag", "backlash", "ripple")
 GEAR, SAG, BACKLASH, RIPPLE = range(4)
-# A joint's placement: three shifts, then three turns. The third of each is along its axis.
-PLACEMENT = 6
-# A camera's scale, its depth's own scale, and the shears of depth with x and with y.
-STRETCHES = np.zeros((4, 3, 3))
-STRETCHES[0] = np.eye(3)
-STRETCHES[1, 2, 2] = STRETCHES[2, 2, 0] = STRETCHES[3, 2, 1] = 1.0
-STRETCH_WIDTHS = np.array([0.1, 0.03, 0.01, 0.01])
-# Prior width of what is left free, in radians or arm sizes.
+# A placement: three shifts, then three turns. A joint's third of each is along its axis.
+PLACEMENT = ("shift", "shift", "shift", "tilt", "tilt", "zero")
+# Prior standard deviation of what is left free, in radians or arm sizes.
 FREE = 0.3
 SMALLEST_SIZE = 1e-3
 
 
-class Width(IntEnum):
-    """Places in the vector of widths that the data set, each in radians or arm sizes."""
-
-    SHIFT = 0
-    TILT = 1
-    ZERO = 2
-    GEAR = 3
-    SAG = 4
-    BACKLASH = 5
-    RIPPLE = 6  # one per octave
-    SENSOR_NOISE = RIPPLE + OCTAVES
-    DEPTH_NOISE = SENSOR_NOISE + 1
-    RANGE_NOISE = SENSOR_NOISE + 2
-    JOINT_NOISE = SENSOR_NOISE + 3  # one per joint
-
-
-# Stands for a width of 1, whatever the data say.
-FIXED = -1
-
-
-def basis_around(axes: Floats) -> Floats:
-    """Right-handed frames (m, 3, 3), as rows, of which the third is the unit axis."""
-    helper = np.eye(3)[np.abs(axes).round(6).argmin(axis=1)]
-    first = helper - np.vecdot(helper, axes)[:, None] * axes
-    first /= np.linalg.norm(first, axis=1, keepdims=True)
-    return np.stack([first, np.cross(axes, first), axes], axis=1)
-
-
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The vector runs: placements, tip offset, a camera's stretch, sensor frames, joint terms."""
+    """The parameter vector of an arm with m moving joints, driven by d."""
 
     nominal: Geometry
-    drawn: bool  # whether `nominal` is the maker's, rather than a first fit to the same data
-    outputs: int
-    setups: int
-    camera: bool
-    correct: Correct
-    fine: bool  # whether the ripple runs to `FINE_HARMONICS`
+    has_urdf: bool  # else `nominal` is a first fit to the same data
+    instrument: Instrument
+    correct: Correct = "all"
+    setups: int = 1
+    fine: bool = False  # whether the ripple runs to `FINE_HARMONICS`
 
     @cached_property
     def size(self) -> float:
@@ -85,8 +53,8 @@ class Layout:
     @cached_property
     def centre(self) -> Floats:
         """The pose (d,) at which a wrong gear ratio does no harm."""
-        low, high = self.nominal.low, self.nominal.high
-        return np.clip(0.0, low, high) if self.drawn else (low + high) / 2
+        arm = self.nominal
+        return np.clip(0.0, arm.low, arm.high) if self.has_urdf else (arm.low + arm.high) / 2
 
     @cached_property
     def frequencies(self) -> Floats:
@@ -96,135 +64,138 @@ class Layout:
         return np.where(self.nominal.sliding, np.pi / travel, 1.0)
 
     @cached_property
-    def normal(self) -> Floats | None:
-        """Of the plane in which an arm with two outputs turns; None for any other arm."""
-        axes = self.nominal.axes[~self.nominal.prismatic]
-        normal = axes[0] if len(axes) else np.array([0.0, 0.0, 1.0])
-        parallel = np.abs(np.cross(axes, normal)).max(initial=0.0) < 1e-3
-        return normal if self.outputs == 2 and parallel else None
+    def locator(self) -> Point:
+        """What gives a position in the sensor's frame: the instrument, if it reads just that."""
+        return self.instrument if isinstance(self.instrument, Point) else Point()
 
-    @property
-    def plane(self) -> Floats:
-        """Rows (3, 3): two directions in a planar arm's plane and its normal; else x, y and z."""
-        return np.eye(3) if self.normal is None else basis_around(self.normal[None])[0]
+    @cached_property
+    def plane(self) -> Floats | None:
+        """`Geometry.plane`, if the arm is read only in that plane."""
+        return self.nominal.plane if self.locator.dimensions == 2 else None
 
     @cached_property
     def bases(self) -> Floats:
-        """The directions (m + 1, 3, 3) of each joint's placement, then of the tip's offset."""
-        if self.normal is not None:
+        """The directions (m + 1, 3, 3) of each joint's placement, then of the target's."""
+        if self.plane is not None:
             return np.tile(self.plane, (len(self.nominal.axes) + 1, 1, 1))
         tool_axes = self.nominal.base_from_tip[None, :3, :3].mT
         return np.concatenate([basis_around(self.nominal.axes), tool_axes])
 
     @property
     def offset_axes(self) -> Floats:
-        """The directions of the tip's offset as columns (3, 3), in the tip link's frame."""
-        axes: Floats = self.nominal.base_from_tip[:3, :3].T @ self.bases[-1].T
-        return axes
+        """The directions of the target's offset as columns (3, 3), in the tip link's frame."""
+        return np.asarray(self.nominal.base_from_tip[:3, :3].T @ self.bases[-1].T)
 
     @cached_property
     def real(self) -> Bools:
-        """Which joints of `augmented` are the arm's own."""
-        return np.asarray(np.arange(len(self.augmented.axes)) % (PLACEMENT + 1) == PLACEMENT)
+        """Which joints of `augmented` are the arm's own: every seventh."""
+        return np.asarray(np.arange(7 * len(self.bases) - 1) % 7 == 6)
 
     @cached_property
     def augmented(self) -> Geometry:
         """The nominal chain with its virtual joints, which stand at their `drive_offset`."""
-        nominal, m = self.nominal, len(self.nominal.axes)
-        slots = PLACEMENT + 1
-        axes = np.concatenate([self.bases[:m], self.bases[:m], nominal.axes[:, None]], axis=1)
-        prismatic = np.tile(np.arange(slots) < 3, m + 1)[: m * slots + 3]
-        drive, offset = np.zeros((len(prismatic), len(nominal.names))), np.zeros(len(prismatic))
-        real = slice(PLACEMENT, None, slots)
-        prismatic[real], drive[real], offset[real] = (
-            nominal.prismatic,
-            nominal.drive,
-            nominal.drive_offset,
-        )
+        arm = self.nominal
+        before = 6 * np.arange(1, len(self.bases))
+        # The first placement moves the whole arm, about the base's origin.
+        corners = np.vstack([np.zeros(3), arm.points[1:], arm.base_from_tip[:3, 3]])
+        virtual = np.tile(self.bases, (1, 2, 1)).reshape(-1, 3)
         return replace(
-            nominal,
-            axes=np.concatenate([axes.reshape(-1, 3), self.bases[m]]),
-            points=np.concatenate([nominal.points.repeat(slots, axis=0), np.zeros((3, 3))]),
-            prismatic=prismatic,
-            drive=drive,
-            drive_offset=offset,
+            arm,
+            axes=np.insert(virtual, before, arm.axes, axis=0),
+            points=np.insert(corners.repeat(6, axis=0), before, arm.points, axis=0),
+            prismatic=np.insert(np.arange(len(virtual)) % 6 < 3, before, arm.prismatic),
+            drive=np.eye(len(self.real))[:, self.real] @ arm.drive,
+            drive_offset=np.insert(np.zeros(len(virtual)), before, arm.drive_offset),
         )
-
-    @cached_property
-    def placements(self) -> slice:
-        return slice(0, PLACEMENT * len(self.nominal.axes))
-
-    @cached_property
-    def tip(self) -> slice:
-        return slice(self.placements.stop, self.placements.stop + 3)
-
-    @cached_property
-    def stretch(self) -> slice:
-        return slice(self.tip.stop, self.tip.stop + len(STRETCHES) * self.camera)
-
-    @cached_property
-    def frames(self) -> slice:
-        return slice(self.stretch.stop, self.stretch.stop + PLACEMENT * self.setups)
-
-    @property
-    def harmonics(self) -> int:
-        return FINE_HARMONICS if self.fine else HARMONICS
 
     @property
     def terms_per_joint(self) -> int:
-        return RIPPLE + 2 * self.harmonics if self.correct == "all" else 0
+        harmonics = FINE_HARMONICS if self.fine else HARMONICS
+        return RIPPLE + 2 * harmonics if self.correct == "all" else 0
+
+    @cached_property
+    def slots(self) -> dict[str, Ints]:
+        """Where each named part lies in the vector, in the part's own shape.
+
+        The virtual joints come first and the joints' terms last. Models are saved by these names.
+        """
+        shapes: dict[str, tuple[int, ...]] = {
+            "placements": (len(self.nominal.axes), 6),
+            "target": (6,),
+            "sensor": (self.setups, 6),
+            **{
+                f"instrument_{block.name}": (self.setups,) * block.per_setup + (len(block.stds),)
+                for block in self.instrument.blocks
+            },
+            "terms": (len(self.nominal.names), self.terms_per_joint),
+        }
+        ends = np.cumsum([np.prod(shape) for shape in shapes.values()])
+        parts = zip(shapes.items(), np.split(np.arange(ends[-1]), ends[:-1]), strict=True)
+        slots = {name: part.reshape(shape) for (name, shape), part in parts}
+        terms = np.split(slots.pop("terms"), [SAG, BACKLASH, RIPPLE], axis=1)
+        return slots | dict(zip(TERMS, terms, strict=True))
+
+    @cached_property
+    def own(self) -> dict[str, Ints]:
+        """The `slots` of the instrument's blocks."""
+        return {each.name: self.slots[f"instrument_{each.name}"] for each in self.instrument.blocks}
+
+    @cached_property
+    def by_setup(self) -> Ints:
+        """The slots (setups, 6 + own) of the sensor's frame, then of the instrument's blocks."""
+        own = [slots + np.zeros((self.setups, 1), np.int64) for slots in self.own.values()]
+        return np.hstack([self.slots["sensor"], *own])
 
     @cached_property
     def terms(self) -> slice:
-        count = self.terms_per_joint * len(self.nominal.names)
-        return slice(self.frames.stop, self.frames.stop + count)
-
-    @property
-    def count(self) -> int:
-        return int(self.terms.stop)
+        """Of the joints' terms, joint by joint."""
+        return slice(int(self.by_setup.max()) + 1, self.count)
 
     @cached_property
-    def motion(self) -> Floats:
-        """The units (6,) of a placement; 0 for what would take a planar arm out of its plane."""
-        units = np.repeat([self.size, 1.0], 3)
-        return units if self.normal is None else units * [1, 1, 0, 0, 0, 1]
+    def count(self) -> int:
+        return sum(slots.size for slots in self.slots.values())
 
     @cached_property
     def priors(self) -> tuple[Floats, Ints]:
-        """Each parameter's prior std is its unit times a width: the units, and the `Width`s."""
-        units, widths = np.zeros(self.count), np.full(self.count, FIXED)
-        placements = units[self.placements].reshape(-1, PLACEMENT)
+        """Each parameter's prior std is a unit times a scale: the units, and the scales' places."""
+        slots = self.slots
+        units = np.zeros(self.count)
+        scales = np.full(self.count, FIXED)
+        # A planar arm stays in its plane.
+        motion = np.repeat([self.size, 1.0], 3) * (self.plane is None or [1, 1, 0, 0, 0, 1])
+        units[slots["target"]] = units[slots["sensor"]] = FREE * motion
         # The first joint's placement is the base frame, which the sensor's frame accounts for.
-        placements[1:] = self.motion * (self.correct != "nothing")
+        placements = slots["placements"]
+        units[placements[1:]] = motion * (self.correct != "nothing")
         if not self.nominal.prismatic[-1]:
-            placements[-1, [2, 5]] = 0.0  # and the tip's offset accounts for these
-        if self.drawn:
-            kinds = widths[self.placements].reshape(-1, PLACEMENT)
-            kinds[:] = [Width.SHIFT] * 3 + [Width.TILT] * 2 + [Width.ZERO]
+            units[placements[-1, 2::3]] = 0.0  # and the target's mounting accounts for these
+        if self.has_urdf:
+            scales[placements] = [ARM_SCALES.index(name) for name in PLACEMENT]
         else:
-            placements *= FREE
+            units[placements] *= FREE
             # Four numbers place a line. More would only let a step wander along a curved valley.
-            placements[~self.nominal.prismatic, 2::3] = 0.0
-        units[self.tip] = FREE * self.motion[:3]
-        # Only a drawing can tell the camera's scale from the arm's.
-        units[self.stretch] = STRETCH_WIDTHS[: len(STRETCHES) * self.camera] * self.drawn
-        units[self.frames] = np.tile(FREE * self.motion, self.setups)
-        if self.terms_per_joint:
-            terms = units[self.terms].reshape(-1, self.terms_per_joint)
-            terms[:] = self.joint_units[:, None]
-            terms[:, GEAR] = 1.0
-            orders = np.minimum(np.arange(1, self.harmonics + 1), 2**OCTAVES - 1)
-            octaves = np.log2(orders).astype(np.int64).repeat(2)
-            kinds = widths[self.terms].reshape(terms.shape)
-            kinds[:] = [Width.GEAR, Width.SAG, Width.BACKLASH, *(Width.RIPPLE + octaves)]
-        return units, widths
+            units[placements[~self.nominal.prismatic, 2::3]] = 0.0
+        for block in self.instrument.blocks:
+            if self.has_urdf or not block.needs_urdf:
+                units[self.own[block.name]] = list(block.stds.values())
+        for name in TERMS:
+            units[slots[name]] = 1.0 if name == "gear" else self.joint_units[:, None]
+            scales[slots[name]] = ARM_SCALES.index(name)
+        orders = 1 + np.arange(slots["ripple"].shape[1]) // 2
+        scales[slots["ripple"]] += np.minimum(np.log2(orders).astype(np.int64), OCTAVES - 1)
+        return units, scales
 
     @cached_property
-    def noises(self) -> Ints:
-        """The `Width` of each source of noise: the sensor's axes, a camera's own, the joints."""
-        joints = len(self.nominal.names) * (self.correct != "nothing")
-        return np.array(
-            [Width.SENSOR_NOISE] * self.outputs
-            + [Width.DEPTH_NOISE, Width.RANGE_NOISE] * self.camera
-            + [Width.JOINT_NOISE + joint for joint in range(joints)]
-        )
+    def hyperprior(self) -> Hyperprior:
+        levels = dict.fromkeys(noise.name for noise in self.instrument.noises)
+        return Hyperprior(tuple(levels), len(self.nominal.names))
+
+    @cached_property
+    def noises(self) -> tuple[Floats, Ints]:
+        """As `priors`, for each source of noise: the instrument's, then the joints'."""
+        own = self.instrument.noises
+        units = [self.size if noise.unit == "m" else 1.0 for noise in own]
+        scales = [self.hyperprior.names.index(f"{noise.name}_noise") for noise in own]
+        joint_scales = np.flatnonzero(self.hyperprior.joint_noise)
+        joint_units = self.joint_units * (self.correct != "nothing")
+        return np.append(units, joint_units), np.append(scales, joint_scales)

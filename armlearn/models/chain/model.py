@@ -1,52 +1,97 @@
-"""`KinematicChain`: a serial arm, corrected from its drawing or learned from nothing."""
+"""`KinematicChain`: a serial arm, corrected from its URDF or learned from nothing."""
 
+import copy
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
-from typing import Any, Literal, Self, overload
+from typing import Any, Literal, NamedTuple, Self, get_args, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted, validate_data
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
 
-from armlearn.arrays import Floats, Ints, finite_array, finite_rows, require_joint_order
+from armlearn.arrays import Bools, Floats, Ints, finite_array, finite_rows, require_joint_order
 from armlearn.errors import InputError
+from armlearn.instruments import Camera, Goal, Instrument, Point, Socket
 from armlearn.kinematics import inverse
 from armlearn.kinematics.geometry import Geometry
 from armlearn.kinematics.inverse.solution import Solution
 from armlearn.kinematics.urdf import Urdf
-from armlearn.models.base import REFERENCE_ROWS
-from armlearn.models.chain.discovery import moved_geometry
-from armlearn.models.chain.inputs import (
-    Frame,
-    approach_rows,
-    rigid_transform,
-    socket_positions,
-    whole_numbers,
-)
-from armlearn.models.chain.planning import poses_like
-from armlearn.models.chain.results import ChainResults
-from armlearn.models.chain.sanity import mismatch
+from armlearn.models.base import REFERENCE_ROWS, Arrays, Regressor
+from armlearn.models.chain import findings, sanity
+from armlearn.models.chain.discovery import unknowns
+from armlearn.models.chain.estimate import Rows
+from armlearn.models.chain.export import closest_rigid
+from armlearn.models.chain.fitting import Fit
+from armlearn.models.chain.inputs import Frame, approach_rows, rigid_transform, whole_numbers
+from armlearn.models.chain.jacobian import Jacobian
+from armlearn.models.chain.layout import Correct, Layout
+from armlearn.models.chain.learning import EQUATIONS_PER_UNKNOWN, Learning
+from armlearn.models.chain.planning import Plan, moment_over, poses_like
+from armlearn.models.chain.saving import fit_from_arrays, fit_to_arrays
+from armlearn.models.rows import at_random
 from armlearn.space import Space
 
+MOST_JOINTS, MOST_AHEAD = 32, 1000
+# Enough poses for a mean error that is good to a few per cent, for a forecast, and for an export.
+SCORED_POSES, TYPICAL_POSES, MATCHED_POSES = 1024, 400, 4096
 
-class KinematicChain(ChainResults):
-    """Joint angles (rad, or m for a slide) to the measured point (m). Two outputs mean a plane.
 
-    It learns the geometry, the sensor's frame, the measured point's offset, and each joint's gear
-    ratio, ripple, sag, backlash and noise. The data set every prior, and spoiled rows drop out.
+class View(NamedTuple):
+    """A frame in which positions are given: `stretch` times the true ones there."""
+
+    from_base: Floats  # (4, 4)
+    stretch: Floats  # (k, 3), where k coordinates count
+
+
+class KinematicChain(Regressor):
+    """Joint angles (rad, or m for a slide) to what an instrument reads: by default a point (m).
+
+    It learns the geometry, the sensor's frame, the target's mounting, and each joint's gear ratio,
+    ripple, sag, backlash and noise. The data set every prior, and spoiled rows drop out.
 
     Args:
         geometry: The nominal arm. Without it, the arm is found from the data.
         correct: "all"; "geometry" for no joint errors; or "nothing", which keeps the arm nominal
-            and fits only the sensor's frame and the tip's offset.
-        camera: The readings are in a camera's frame. Its scale is then fitted against the
-            nominal arm, and depth has a noise of its own.
+            and fits only the sensor's frame and the target's mounting.
+        camera: Short for `instrument=Camera()`.
+        instrument: What is read. By default a `Point` of three coordinates, or of two in a plane.
+        goal: What poses are chosen to make accurate.
     """
+
+    joins_setups = True
+
+    _learning: Learning
+    _moment: Floats | None
+    _plan: Plan | None
+
+    def __init__(
+        self,
+        geometry: Geometry | None = None,
+        *,
+        correct: Correct = "all",
+        camera: bool = False,
+        instrument: Instrument | None = None,
+        goal: Goal | None = None,
+    ) -> None:
+        self.geometry = geometry
+        self.correct = correct
+        self.camera = camera
+        self.instrument = instrument
+        self.goal = goal
 
     @classmethod
     def from_urdf(cls, path: str | PathLike[str], tip: str | None = None, **settings: Any) -> Self:
         """The arm from the URDF's root to the link `tip`, which may be left out if it is clear."""
         return cls(Urdf.read(path).geometry(tip), **settings)
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        """The inputs in their order, if a nominal arm names them."""
+        return self.geometry.names if isinstance(self.geometry, Geometry) else ()
+
+    # Fitting
 
     def fit(
         self,
@@ -57,21 +102,25 @@ class KinematicChain(ChainResults):
         *,
         check: bool = True,
     ) -> Self:
-        """Learn from scratch from `X` (n, d) and `y` (n, 3) or (n, 2). It is repeatable.
+        """Learn from scratch from `X` (n, d) and the instrument's readings `y`. It is repeatable.
 
         `approach` (n, d) is the sign of each joint's last move, 0 if unknown. Each number in
         `setup` (n,) has its own sensor frame, and the highest is the one predicted in.
-        With `check`, data that the arm cannot explain are refused.
+        With `check`, data that the arm cannot explain are refused, as `armlearn fit` refuses them.
         """
         checked = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=np.float64)
-        poses, tips = finite_array(checked[0], "X"), finite_array(checked[1], "y")
         require_joint_order(X, self.joint_names)
+        joints = finite_array(checked[0], "X")
+        readings = finite_array(checked[1], "y").reshape(len(joints), -1)
         rng = np.random.default_rng(0)
-        self.begin(Space.around(poses), poses_like(poses, REFERENCE_ROWS, rng), rng)
-        self.update(poses, tips.reshape(len(tips), -1), approach=approach, setup=setup)
-        if check and (cause := mismatch(self._fitted, self.expected_error)):
+        self.begin(Space.around(joints), poses_like(joints, REFERENCE_ROWS, rng), rng)
+        self.update(joints, readings, approach=approach, setup=setup)
+        try:
+            if check:
+                self.check()
+        except InputError:
             self.n_rows_ = 0
-            raise InputError(cause)
+            raise
         return self
 
     def fit_sockets(
@@ -82,18 +131,29 @@ class KinematicChain(ChainResults):
         spacing: float,
         approach: ArrayLike | None = None,
     ) -> Self:
-        """Learn from postures `X` (n, d) with a ball on the tool seated in a socket.
+        """`fit`, with `Socket(spacing)` as the instrument of this one call.
 
-        `socket` (n,) counts along a row of sockets `spacing` metres apart. Each number in
-        `placement` (n,) is one place where that row stood, and becomes a setup whose frame has
-        socket 0 at its origin and x along the row. Predict with `frame="base"`.
+        `socket` (n,) is the reading, and `placement` (n,) the setup. Predict with `frame="base"`.
         """
-        if not isinstance(self.geometry, Geometry):
-            raise InputError("sockets can correct an arm but not find one; use from_urdf")
-        count = len(finite_rows(X, len(self.geometry.names), "X"))
-        placements = whole_numbers(placement, count, "placement")
+        count = len(finite_array(X, "X"))
         sockets = whole_numbers(socket, count, "socket")
-        return self.fit(X, socket_positions(sockets, placements, spacing), approach, placements)
+        placements = whole_numbers(placement, count, "placement")
+        usual = self.instrument
+        self.instrument = Socket(spacing)
+        try:
+            return self.fit(X, sockets, approach, placements)
+        finally:
+            self.instrument = usual
+
+    def check(self, source: sanity.Source | None = None, error: float | None = None) -> None:
+        """Raise `InputError`, with the likely cause, if the rows contradict the arm or each other.
+
+        `source` says how a table was read, for the message. `error` is a cross-validated one in
+        place of `expected_error`.
+        """
+        sanity.require_explained(self._fitted, source or sanity.Source(), error)
+
+    # Predicting
 
     @overload
     def predict(self, X: ArrayLike, return_std: Literal[False] = False, **how: Any) -> Floats: ...
@@ -110,43 +170,89 @@ class KinematicChain(ChainResults):
         setup: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> Floats | tuple[Floats, Floats]:
-        """The measured point (n, outputs), and if asked the fit's own error, without sensor noise.
+        """The readings (n, k), and if asked the fit's own error, without sensor noise.
 
         Args:
-            frame: "sensor", "base", or the rigid transform (4, 4) from the base to your own.
+            frame: "sensor"; or for the target's position, "base" or the rigid transform (4, 4)
+                from the base to your own frame.
             approach: One row or n. Left out, each joint is in the middle of its play.
             setup: Whose sensor frame, one number or n; by default the latest.
             offset: Another point to predict, (3,) in the tip link's frame; zeros are the link.
         """
-        check_is_fitted(self)
-        poses = self._poses(X)
-        signs = None if approach is None else approach_rows(approach, *poses.shape)
-        estimate = self._fitted.estimate.aimed_at(self._offset(offset))
-        if setup is None or not (isinstance(frame, str) and frame == "sensor"):
-            places, view = None, self._view(frame)
-            mean = estimate.base_tips(poses, signs, (view[1] @ view[0][:3])[: view[2]])
+        fit = self._fitted
+        estimate = fit.estimate.aimed_at(offset)
+        instrument = estimate.layout.instrument
+        joints = self._joints(X)
+        signs = None if approach is None else approach_rows(approach, *joints.shape)
+        in_sensor = isinstance(frame, str) and frame == "sensor"
+        is_point = instrument is estimate.layout.locator
+        view = self._view(frame)
+        places = self._places(setup if in_sensor else None, len(joints))
+        # A position takes far less work than the target's whole frame.
+        if not in_sensor or (is_point and setup is None):
+            mean = estimate.positions(joints, signs, view.stretch @ view.from_base[:3])
         else:
-            places = self._places(setup, len(poses))
-            mean = estimate.readings(poses, signs, places)
+            frames = estimate.sensor_from_target(joints, signs, places)
+            mean = instrument.predict(estimate.own(places), frames)
         if not return_std:
             return mean
-        covariances = self._fitted.output_covariances(estimate, poses, signs, places)
-        if places is None:
-            k, turn = covariances.shape[1], view[0][:3, :3] @ estimate.frames[-1, :3, :3].T
-            covariances = turn[: view[2], :k] @ covariances @ turn[: view[2], :k].T
+
+        def jacobian(part: slice) -> Jacobian:
+            some = None if signs is None else signs[part]
+            if in_sensor or is_point:
+                return Jacobian.at(estimate, joints[part], some, places[part])
+            return Jacobian.of_goal(estimate, joints[part], Goal(), some)
+
+        covariances = fit.covariances(len(joints), jacobian)
+        if not in_sensor:
+            turn = (
+                view.from_base[: mean.shape[1], :3]
+                @ estimate.frames[-1, : covariances.shape[1], :3].T
+            )
+            covariances = turn @ covariances @ turn.T
         return mean, np.sqrt(np.maximum(np.einsum("nii->ni", covariances), 0.0))
+
+    def residuals(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        approach: ArrayLike | None = None,
+        setup: ArrayLike | None = None,
+        geometry: Geometry | None = None,
+    ) -> Floats:
+        """Measured minus predicted (n, k), for any rows; of `geometry`, such as the rigid one."""
+        estimate = self._fitted.estimate
+        instrument = estimate.layout.instrument
+        joints = self._joints(X)
+        places = self._places(setup, len(joints))
+        frames = estimate.sensor_from_target(joints, approach_rows(approach, *joints.shape), places)
+        if geometry is not None:
+            frames[:, :, 3] = np.matvec(
+                estimate.frames[places], geometry.tip_frames(joints)[:, :, 3]
+            )
+        readings = finite_rows(y, len(instrument.columns), "y")
+        return instrument.linearise(estimate.own(places), frames, readings).residual
+
+    def feasible(self, X: ArrayLike) -> Bools:
+        """Whether the instrument could read each pose (n,), as it stood in the latest setup."""
+        estimate = self._fitted.estimate
+        joints = self._joints(X)
+        places = self._places(None, len(joints))
+        frames = estimate.sensor_from_target(joints, None, places)
+        return estimate.layout.instrument.feasible(estimate.own(places), frames)
 
     def true_poses(self, X: ArrayLike, approach: ArrayLike | None = None) -> Floats:
         """Where the joints of `geometry_` really stand (n, d) when they read `X`."""
-        estimate, poses = self._fitted.estimate, self._poses(X)
-        return estimate.true_poses(poses, approach_rows(approach, *poses.shape))
+        estimate = self._fitted.estimate
+        joints = self._joints(X)
+        return estimate.true_joints(joints, approach_rows(approach, *joints.shape))
 
     def tool_frames(
         self, X: ArrayLike, frame: Frame = "sensor", approach: ArrayLike | None = None
     ) -> Floats:
         """The tip link's frame (n, 4, 4) at each pose. No camera's stretch applies to it."""
         tool = self._fitted.estimate.aimed_at(np.zeros(3)).geometry
-        return self._view(frame)[0] @ tool.tip_frames(self.true_poses(X, approach))
+        return self._view(frame).from_base @ tool.tip_frames(self.true_poses(X, approach))
 
     def reach(
         self,
@@ -160,18 +266,21 @@ class KinematicChain(ChainResults):
         limits: ArrayLike | None = None,
         **demands: Any,
     ) -> Solution:
-        """As `solve`, but it reports on each row rather than raising.
+        """As `solve`, but it reports on each row rather than raising. `targets` are positions.
 
         `frame`, `approach` and `offset` are as in `predict`. `limits`, one (low, high) per joint,
         replace the URDF's or, without one, the range that was learned. `near`, `path` and the
         `demands` (`direction`, `rotation`, `tool_axis`, `angle_tolerance`) go to `inverse.solve`.
         """
-        estimate = self._fitted.estimate.aimed_at(self._offset(offset))
-        frame_from_base, stretch, k = self._view(frame)
+        estimate = self._fitted.estimate.aimed_at(offset)
+        view = self._view(frame)
+        k = len(view.stretch)
         require_joint_order(near, self.joint_names, "near")
-        points = finite_rows(targets, k, "targets", copy=False) @ np.linalg.inv(stretch[:k, :k]).T
+        points = (
+            finite_rows(targets, k, "targets", copy=False) @ np.linalg.inv(view.stretch[:, :k]).T
+        )
         signs = approach_rows(approach, len(points), self.n_features_in_)
-        arm = moved_geometry(estimate.geometry, frame_from_base)
+        arm = estimate.geometry.seen_from(view.from_base)
         if limits is not None:
             box = Space.parse(limits)
             if box.dimensions != len(arm.names):
@@ -181,35 +290,255 @@ class KinematicChain(ChainResults):
                 )
             arm = replace(arm, low=box.low, high=box.high)
 
-        def correction(poses: Floats, rows: Ints) -> Floats:
-            return estimate.true_poses(poses, signs[rows]) - poses
+        def correction(joints: Floats, rows: Ints) -> Floats:
+            return estimate.true_joints(joints, signs[rows]) - joints
 
         errors = correction if estimate.layout.terms_per_joint else None
         return inverse.solve(arm, points, near, path=path, correction=errors, **demands)
 
+    # What the fit found, in metres
+
+    @property
+    def instrument_(self) -> Instrument:
+        return self._fitted.estimate.layout.instrument
+
+    @property
+    def geometry_(self) -> Geometry:
+        """The corrected arm up to the measured point. It is to be driven by `true_poses`."""
+        return self._fitted.estimate.geometry
+
+    @property
+    def tip_offset_(self) -> Floats:
+        """The measured point (3,) in the tip link's frame."""
+        return self._fitted.estimate.offset
+
+    @property
+    def setups_(self) -> Ints:
+        return self._learning.setups
+
+    @property
+    def sensor_from_base_(self) -> Floats:
+        """The rigid transform (4, 4) of the latest setup."""
+        return np.array(self._fitted.estimate.frames[-1])
+
+    @property
+    def sensor_frames_(self) -> dict[int, Floats]:
+        """`sensor_from_base_` for each setup's number."""
+        frames = self._fitted.estimate.frames.copy()
+        return dict(zip(self.setups_.tolist(), frames, strict=True))
+
+    @property
+    def sensor_stretch_(self) -> Floats:
+        """A camera reads this matrix (3, 3) times the true point in its frame; else it is I."""
+        return self._fitted.estimate.stretch.copy()
+
+    @property
+    def outliers_(self) -> Ints:
+        """The rows that were set aside."""
+        return self._fitted.outliers
+
+    @property
+    def residuals_(self) -> Floats:
+        """Measured minus fitted (n, k), each row in its own setup's frame."""
+        return self._fitted.estimate.linearised(self._fitted.rows).residual
+
+    def rigid_geometry(self, poses: ArrayLike | None = None) -> Geometry:
+        """For export: the geometry that, driven by the angles as read, best matches the model.
+
+        It is matched at `poses`, by default those measured and, while they are few, the reference.
+        It shares the model's base frame.
+        """
+        fit = self._fitted
+        if poses is None:
+            poses = np.delete(fit.rows.joints, fit.outliers, axis=0)
+            poses = np.vstack([poses, self.reference_[: max(TYPICAL_POSES - len(poses), 0)]])
+        at = finite_rows(poses, self.n_features_in_, "poses", copy=False)
+        return closest_rigid(fit.estimate, at[at_random(len(at), MATCHED_POSES)])
+
+    def expected_error(
+        self,
+        poses: ArrayLike | None = None,
+        *,
+        noise: bool = True,
+        more: int = 0,
+        setup: ArrayLike | None = None,
+    ) -> float:
+        """The RMS distance that the model expects between its predictions and new measurements.
+
+        Args:
+            poses: Where. By default at poses like those measured, as cross-validation would.
+            noise: Include the noise of the sensor and the joints, and with it whatever the model
+                cannot express. Without it, this is the fit's own error.
+            more: After this many further measurements, chosen by the variance criterion.
+            setup: In whose sensor frame `poses` are measured, as in `predict`.
+        """
+        fit = self._fitted
+        if not (isinstance(more, int | np.integer) and 0 <= more <= MOST_AHEAD):
+            raise InputError(f"more is {more!r}; give a whole number from 0 to {MOST_AHEAD}")
+        if poses is None:
+            own, noisy = fit.held_out_variances()
+        else:
+            at = finite_rows(poses, self.n_features_in_, "poses", copy=False)
+            scored = at_random(len(at), SCORED_POSES)
+            jacobian = Jacobian.at(
+                fit.estimate, at[scored], None, self._places(setup, len(at))[scored]
+            )
+            covariances = fit.posterior.output_covariance(jacobian.dense()), jacobian.noise()
+            own, noisy = fit.optimism * np.einsum("cnii->c", covariances) / len(scored)
+        if more:
+            pool = self.reference_[:TYPICAL_POSES]
+            plan = Plan.of(fit.posterior, moment_over(fit.estimate, pool, self.goal))
+            own *= plan.after_choosing(more, pool).mean_variance / plan.mean_variance
+        return float(np.sqrt(max(own, 0.0) + noise * noisy))
+
+    def corrections(self) -> list[findings.Correction]:
+        """Every fitted number that has a physical name, with its uncertainty."""
+        return findings.corrections(self._fitted.posterior)
+
+    def joint_curves(self) -> list[findings.JointCurve]:
+        """Each joint's angle error against its angle, with a band."""
+        return findings.joint_curves(self._fitted.posterior)
+
+    def undetermined(self) -> list[str]:
+        """What these data cannot tell, in sentences."""
+        return findings.undetermined(self._fitted.posterior)
+
+    # For a learner
+
+    def focus(self, reference: Floats) -> None:
+        self.reference_ = reference
+        self._moment = self._plan = None
+
+    def filling_weights(self) -> Floats | None:
+        fit = self._learning.fit
+        k = fit.estimate.layout.locator.dimensions if fit else 3
+        enough = k * self.n_rows_ >= EQUATIONS_PER_UNKNOWN * unknowns(self.n_features_in_, k)
+        return None if enough or self.geometry is not None else np.ones(self.n_features_in_)
+
+    def variance_drop(self, candidates: Floats) -> Floats:
+        return self._planned().variance_drop(candidates)
+
+    def expecting(self, X: Floats) -> Self:
+        hopeful = copy.copy(self)
+        hopeful._plan = self._planned().expecting(X)
+        return hopeful
+
+    def _planned(self) -> Plan:
+        fit = self._learning.fit
+        assert fit is not None
+        if self._moment is None:
+            self._moment = moment_over(fit.estimate, self.reference_, self.goal)
+        self._plan = self._plan or Plan.of(self._learning.track or fit.posterior, self._moment)
+        return self._plan
+
+    def _begin(self, rng: np.random.Generator) -> None:
+        joints = self.n_features_in_
+        if self.correct not in get_args(Correct):
+            raise InputError(f"correct is {self.correct!r}; give one of {get_args(Correct)}")
+        if joints > MOST_JOINTS:
+            raise InputError(f"there are {joints} inputs; a chain has at most {MOST_JOINTS} joints")
+        fit = None
+        if isinstance(self.geometry, Geometry):
+            if len(self.joint_names) != joints:
+                raise InputError(
+                    f"there are {joints} inputs, but the arm has {len(self.joint_names)} joints; "
+                    f"give one column for each of: {', '.join(self.joint_names)}"
+                )
+            fit = Fit.without_data(Layout(self.geometry, True, self._instrument(3), self.correct))
+        elif self.geometry is not None:
+            raise InputError(f"geometry is {self.geometry!r}; to read a file, use from_urdf")
+        elif self.correct == "nothing":
+            raise InputError('correct="nothing" needs a nominal arm; use from_urdf')
+        seed = int(rng.integers(2**62))
+        setups = np.zeros(1, np.int64)
+        self._learning = Learning(self.geometry, self.space_, self.correct, seed, fit, setups)
+
+    def _update(
+        self,
+        X: Floats,
+        Y: Floats,
+        approach: ArrayLike | None = None,
+        setup: ArrayLike | None = None,
+        **_: Any,
+    ) -> None:
+        instrument = self._instrument(Y.shape[1])
+        if Y.shape[1] != len(instrument.columns):
+            names = ", ".join(column.name for column in instrument.columns)
+            raise InputError(f"y has {Y.shape[1]} values a row, but {instrument!r} reads {names}")
+        setups, places = np.unique(whole_numbers(setup, len(X), "setup"), return_inverse=True)
+        rows = Rows(X, Y, approach_rows(approach, *X.shape), places)
+        if self.geometry is not None:
+            sanity.require_arm_size(self.geometry, instrument.points(Y[places == places[-1]]))
+        self._learning = self._learning.updated(instrument, rows, setups)
+        self._plan = None
+        if self._learning.fresh_rows == len(X):
+            self._moment = None
+
+    def _instrument(self, columns: int) -> Instrument:
+        return self.instrument or (Camera if self.camera else Point)(2 if columns == 2 else 3)
+
+    # For the base class
+
     def _predict(self, X: Floats, with_std: bool) -> tuple[Floats, Floats | None]:
         return self.predict(X, True) if with_std else (self.predict(X), None)
 
-    def _poses(self, X: ArrayLike) -> Floats:
+    def _settings(self) -> dict[str, Any]:
+        goal = self.goal and [np.asarray(part).tolist() for part in self.goal]
+        return {"correct": self.correct, "camera": bool(self.camera), "goal": goal}
+
+    def _fitted_arrays(self) -> Arrays:
+        learning = self._learning
+        assert learning.fit is not None
+        restart = np.array([learning.seed, learning.fresh_rows])
+        more = {"setups": learning.setups, "reference": self.reference_, "restart": restart}
+        return fit_to_arrays(learning.fit) | more
+
+    def _restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        setups = whole_numbers(arrays["setups"], arrays["setups"].size, "setups")
+        fit = fit_from_arrays(arrays, self.correct, len(setups))
+        layout = fit.estimate.layout
+        self.geometry = layout.nominal if layout.has_urdf else None
+        self.instrument = layout.instrument
+        self.goal = self.goal and Goal(*self.goal)
+        seed, fresh = map(int, arrays["restart"])
+        self._learning = Learning(
+            self.geometry, self.space_, self.correct, seed, fit, setups, fresh
+        )
+        self.focus(finite_rows(arrays["reference"], self.n_features_in_, "reference"))
+
+    # The checks at the door
+
+    @property
+    def _fitted(self) -> Fit:
+        if not self.__sklearn_is_fitted__() or self._learning.fit is None:
+            raise NotFittedError("this KinematicChain has no measurements yet; call fit first")
+        return self._learning.fit
+
+    def _joints(self, X: ArrayLike) -> Floats:
         """One pose or many as (n, d)."""
         require_joint_order(X, self.joint_names)
         if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
             X = validate_data(self, X, reset=False, dtype=np.float64)
         return finite_rows(X, self.n_features_in_, "X", copy=False)
 
-    def _view(self, frame: Frame) -> tuple[Floats, Floats, int]:
-        """The frame from the base (4, 4), its stretch (3, 3), and how many coordinates count."""
+    def _places(self, setup: ArrayLike | None, count: int) -> Ints:
+        """The user's numbers of setups, counted from 0; by default the latest."""
+        if setup is None:
+            return np.full(count, len(self.setups_) - 1)
+        numbers = whole_numbers(setup, count, "setup")
+        if len(unknown := np.setdiff1d(numbers, self.setups_)):
+            raise InputError(
+                f"setup {unknown[0]} has no measurements, so its sensor frame is unknown; "
+                f"the fitted setups are {self.setups_.tolist()}"
+            )
+        return np.searchsorted(self.setups_, numbers)
+
+    def _view(self, frame: Frame) -> View:
         estimate = self._fitted.estimate
         layout = estimate.layout
         if isinstance(frame, str) and frame == "sensor":
-            return estimate.frames[-1], estimate.stretch, layout.outputs
+            return View(estimate.frames[-1], estimate.stretch[: layout.locator.dimensions])
         rigid = np.eye(4) if isinstance(frame, str) and frame == "base" else rigid_transform(frame)
-        level = abs(rigid[2, :3] @ layout.plane[2]) > 0.999
-        return rigid, np.eye(3), layout.outputs if level else 3
-
-    @staticmethod
-    def _offset(offset: ArrayLike | None) -> Floats | None:
-        point = None if offset is None else finite_array(offset, "offset")
-        if point is not None and point.shape != (3,):
-            raise InputError(f"offset has shape {point.shape}; give x, y and z in the tool's frame")
-        return point
+        normal = np.eye(3)[2] if layout.plane is None else layout.plane[2]
+        level = abs(rigid[2, :3] @ normal) > 0.999
+        return View(rigid, np.eye(layout.locator.dimensions if level else 3, 3))

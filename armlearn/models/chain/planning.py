@@ -1,16 +1,18 @@
 """What further measurements would teach, by the linear variance rule."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from armlearn.arrays import Floats, Ints
+from armlearn.instruments import Goal
 from armlearn.models import linear_rule
 from armlearn.models.base import REFERENCE_ROWS
 from armlearn.models.chain.estimate import Estimate
+from armlearn.models.chain.jacobian import Jacobian
 from armlearn.models.chain.posterior import Posterior
-from armlearn.models.chain.slopes import Slopes
 from armlearn.models.chain.tracking import Track
 
 # A plan leaves out the joint terms that matter least, and counts them as noise in the joints.
@@ -20,10 +22,10 @@ NEGLIGIBLE_SHARE = 0.02
 CANDIDATES = 16
 
 
-def moment_over(estimate: Estimate, reference: Floats) -> Floats:
-    """The M (p, p) of `linear_rule`. It hardly changes as the estimate is refined."""
+def moment_over(estimate: Estimate, reference: Floats, goal: Goal | None) -> Floats:
+    """The M (p, p) of `linear_rule`, from the goal. Refining the estimate hardly changes it."""
     poses = reference[:REFERENCE_ROWS]
-    return Slopes.at(estimate, poses).gram() / len(poses)
+    return Jacobian.of_goal(estimate, poses, goal or Goal()).gram() / len(poses)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,38 +58,37 @@ class Plan:
 
     @property
     def mean_variance(self) -> float:
-        """Of the tip over the reference, in m²."""
+        """Of the goal over the reference, in m²."""
         return float(np.vdot(self.covariance, self.moment))
 
     def variance_drop(self, candidates: Floats) -> Floats:
-        parts = linear_rule.chunks(len(candidates), 3 * self.estimate.layout.count)
-        drops = [
-            linear_rule.variance_drop(self.covariance, self.moment, *self._linear(candidates[part]))
-            for part in parts
-        ]
+        parts = self._linear(candidates)
+        drops = [linear_rule.variance_drop(self.covariance, self.moment, *part) for part in parts]
         return np.concatenate(drops)
 
     def expecting(self, poses: Floats) -> Self:
         covariance = self.covariance
-        for part in linear_rule.chunks(len(poses), 3 * self.estimate.layout.count):
-            covariance = linear_rule.covariance_after(covariance, *self._linear(poses[part]))
+        for part in self._linear(poses):
+            covariance = linear_rule.covariance_after(covariance, *part)
         return replace(self, covariance=covariance)
 
     def after_choosing(self, count: int, pool: Floats) -> Self:
         """As if `count` poses had been chosen from `pool`, one by one, and measured."""
-        covariance, (jacobians, noise) = self.covariance, self._linear(pool)
-        for drawn in np.random.default_rng(0).integers(len(pool), size=(count, CANDIDATES)):
-            drops = linear_rule.variance_drop(
-                covariance, self.moment, jacobians[drawn], noise[drawn]
-            )
-            best = drawn[[drops.argmax()]]
+        covariance = self.covariance
+        jacobians, noise = map(np.concatenate, zip(*self._linear(pool), strict=True))
+        for some in np.random.default_rng(0).integers(len(pool), size=(count, CANDIDATES)):
+            drops = linear_rule.variance_drop(covariance, self.moment, jacobians[some], noise[some])
+            best = some[[drops.argmax()]]
             covariance = linear_rule.covariance_after(covariance, jacobians[best], noise[best])
         return replace(self, covariance=covariance)
 
-    def _linear(self, poses: Floats) -> tuple[Floats, Floats]:
-        slopes = Slopes.at(self.estimate, poses)
-        ripple = (slopes.joints * self.left_out) @ slopes.joints.mT
-        return slopes.jacobians().take(self.columns, axis=2), slopes.noise() + ripple
+    def _linear(self, poses: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """The instrument's J and N, a chunk of poses at a time."""
+        layout = self.estimate.layout
+        for part in linear_rule.chunks(len(poses), layout.instrument.equations * layout.count):
+            jacobian = Jacobian.at(self.estimate, poses[part])
+            ripple = (jacobian.joints * self.left_out) @ jacobian.joints.mT
+            yield jacobian.dense().take(self.columns, axis=2), jacobian.noise() + ripple
 
 
 def poses_like(poses: Floats, count: int, rng: np.random.Generator) -> Floats:

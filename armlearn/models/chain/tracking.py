@@ -1,6 +1,6 @@
 """New rows taken in by Kalman steps, at a cost that does not grow with the rows before them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,12 +8,13 @@ import numpy as np
 from armlearn.arrays import Floats, Ints
 from armlearn.models.chain.estimate import Estimate, Rows
 from armlearn.models.chain.fitting import Fit
-from armlearn.models.chain.slopes import Slopes
+from armlearn.models.chain.jacobian import Jacobian
+from armlearn.models.chain.robust import as_unlikely
 from armlearn.models.linear_rule import kalman_step, whitened
 
-# Among fewer rows each one still moves the widths. They are fitted again at this growth.
+# Among fewer rows each one still moves the scales. They are fitted again at this growth.
 FEWEST_ROWS, GROWTH = 64, 1.1
-# A squared Mahalanobis distance at which a row's weight has to be worked out.
+# A squared Mahalanobis distance, of three equations, at which a row's weight has to be worked out.
 SURPRISING = 20.0
 # In the noise's standard deviations: how far the arm may depart from its linear model.
 MOST_BEND = 0.3
@@ -28,34 +29,31 @@ class Track:
     whole_covariance: Floats  # (p, p)
     moved: Floats  # (p,), the sum of the steps
 
-    @staticmethod
-    def suits(anchor: Fit, rows: Rows) -> bool:
-        fitted = len(anchor.weights)
-        return fitted >= FEWEST_ROWS and len(rows.poses) < GROWTH * fitted
-
     @classmethod
-    def of(cls, fit: Fit) -> Self:
-        count = fit.estimate.layout.count
-        return cls(fit, fit, fit.posterior.covariance(np.arange(count)), np.zeros(count))
-
-    def extended(self, rows: Rows) -> Self | None:
-        """Carried on with `rows`, which begin with ours; None if they call for a real fit."""
-        covariance, moved = self.whole_covariance, self.moved
-        new = rows.take(slice(len(self.fit.weights), None))
-        slopes = Slopes.at(self.estimate, new.poses, new.approach, new.setup)
-        jacobians, noises, misses = slopes.jacobians(), slopes.noise(), new.tips - slopes.readings
-        for jacobian, noise, miss in zip(jacobians, noises, misses, strict=True):
-            left = miss - jacobian @ moved
-            covariance, step, surprise = kalman_step(covariance, jacobian, noise, left)
-            if surprise @ surprise > SURPRISING:
+    def following(cls, last: Self | None, fit: Fit, rows: Rows) -> Self | None:
+        """`fit` and its track, if any, carried on to `rows`; None if they call for a real fit."""
+        anchor = last.anchor if last else fit
+        if len(anchor.weights) < FEWEST_ROWS or len(rows.joints) >= GROWTH * len(anchor.weights):
+            return None
+        every = np.arange(anchor.estimate.layout.count)
+        covariance = last.whole_covariance if last else fit.posterior.covariance(every)
+        moved = last.moved if last else np.zeros(len(every))
+        new = rows.take(slice(len(fit.weights), None))
+        linear = Jacobian.of_rows(anchor.estimate, new)
+        jacobians = linear.dense()
+        noises = linear.noise()
+        for jacobian, noise, residual in zip(jacobians, noises, linear.residuals, strict=True):
+            innovation = residual - jacobian @ moved
+            covariance, step, white = kalman_step(covariance, jacobian, noise, innovation)
+            if white @ white > as_unlikely(SURPRISING, len(white)):
                 return None
             moved = moved + step
-        estimate = self.estimate.stepped(moved)
-        bends = misses - jacobians @ moved - estimate.misses(new)
+        estimate = anchor.estimate.stepped(moved)
+        bends = linear.residuals - jacobians @ moved - estimate.linearised(new).residual
         if np.abs(whitened(bends[:, :, None], noises)).max() > MOST_BEND:
             return None
-        fit = Fit(estimate, rows, np.append(self.fit.weights, np.ones(len(misses))))
-        return replace(self, fit=fit, whole_covariance=covariance, moved=moved)
+        weights = np.append(fit.weights, np.ones(len(bends)))
+        return cls(anchor, Fit(estimate, rows, weights), covariance, moved)
 
     @property
     def estimate(self) -> Estimate:

@@ -7,20 +7,21 @@ import pytest
 from numpy.testing import assert_allclose
 
 from armlearn import KinematicChain
+from armlearn.errors import InputError
+from armlearn.instruments import Point
 from armlearn.models.chain import planning
-from armlearn.models.chain.estimate import Rows
-from armlearn.models.chain.fitting import prior_estimate
+from armlearn.models.chain.estimate import Estimate, Rows
+from armlearn.models.chain.jacobian import Jacobian, joint_terms
 from armlearn.models.chain.layout import Layout
-from armlearn.models.chain.posterior import Posterior
-from armlearn.models.chain.slopes import Slopes, joint_terms
+from armlearn.models.chain.posterior import Posterior, inverse_factor
 from tests.models.chain.arms import SENSOR, bent, drawing, noisy, poses, seen, with_mimic
 
 ARMS = {"six axes": drawing, "slide": lambda: drawing("scara"), "mimic": with_mimic}
 
 
-def some_estimate(arm, outputs=3, camera=False, fine=False):
-    layout = Layout(arm, True, outputs, 2, camera, "all", fine)
-    prior = replace(prior_estimate(layout), frames=np.stack([SENSOR, SENSOR @ SENSOR]))
+def some_estimate(arm, instrument=None, fine=False):
+    layout = Layout(arm, True, instrument or Point(), setups=2, fine=fine)
+    prior = replace(Estimate.prior(layout), frames=np.stack([SENSOR, SENSOR @ SENSOR]))
     return prior.stepped(prior.prior_std * np.random.default_rng(0).normal(size=layout.count))
 
 
@@ -28,31 +29,19 @@ def some_rows(estimate, count):
     rng = np.random.default_rng(1)
     at = poses(estimate.layout.nominal, count)
     approach, setup = rng.integers(-1, 2, at.shape).astype(float), np.arange(count) % 2
-    return Rows(at, noisy(estimate.readings(at, approach, setup), 1e-4), approach, setup)
-
-
-@pytest.mark.parametrize(("outputs", "camera"), [(3, False), (3, True), (2, False)])
-@pytest.mark.parametrize("arm", ARMS)
-def test_jacobians_match_finite_differences(arm, outputs, camera):
-    estimate = some_estimate(ARMS[arm](), outputs, camera)
-    at, _, approach, setup = some_rows(estimate, 4)
-    jacobians = Slopes.at(estimate, at, approach, setup).jacobians()
-    layout = estimate.layout
-    for column in [*range(layout.terms.start + 6), *range(layout.terms.start, layout.count, 13)]:
-        step = 1e-6 * (np.arange(layout.count) == column)
-        ahead, behind = (estimate.stepped(s).readings(at, approach, setup) for s in (step, -step))
-        assert_allclose(jacobians[:, :, column], (ahead - behind) / 2e-6, atol=1e-8)
+    points = estimate.sensor_from_target(at, approach, setup)[:, :3, 3]
+    return Rows(at, noisy(points, 1e-4), approach, setup)
 
 
 @pytest.mark.parametrize("arm", ARMS)
-def test_lanes_match_plain_kinematics_and_sums(arm):
+def test_the_batch_walk_matches_plain_kinematics_and_sums(arm):
     estimate = some_estimate(ARMS[arm](), fine=True)
     at, _, approach, _ = some_rows(estimate, 2100)
-    terms = joint_terms(estimate, at, approach, estimate.layout.terms_per_joint)
+    terms = joint_terms(estimate, at, approach)
     true = at + (terms * estimate.terms).sum(axis=2)
-    assert_allclose(estimate.true_poses(at, approach), true, atol=1e-13)
-    tips = estimate.base_tips(at, approach, np.eye(4)[:3])
-    assert_allclose(tips, estimate.augmented.tips(true), atol=1e-13)
+    assert_allclose(estimate.true_joints(at, approach), true, atol=1e-13)
+    tips = estimate.positions(at, approach, np.eye(4)[:3])
+    assert_allclose(tips, estimate.augmented.tip_frames(true)[:, :3, 3], atol=1e-13)
 
 
 def test_loads_are_torques_of_equal_masses():
@@ -71,10 +60,10 @@ def test_posterior_matches_the_textbook_and_leaving_a_row_out(count):
     estimate = some_estimate(drawing("scara"))
     rows, weights = some_rows(estimate, count), np.linspace(0.3, 1.0, count)
     posterior = Posterior(estimate, rows, weights)
-    slopes = Slopes.at(estimate, rows.poses, rows.approach, rows.setup)
-    design, noise, std = slopes.jacobians() * estimate.prior_std, slopes.noise(), estimate.prior_std
+    linear = Jacobian.of_rows(estimate, rows)
+    design, noise, std = linear.dense() * estimate.prior_std, linear.noise(), estimate.prior_std
     offset = estimate.values / np.where(std > 0, std, 1.0)
-    targets = rows.tips - slopes.readings + design @ offset
+    targets = linear.residuals + design @ offset
 
     def solved(kept):
         whitening = np.linalg.inv(np.linalg.cholesky(noise / weights[:, None, None]))[kept]
@@ -92,7 +81,7 @@ def test_posterior_matches_the_textbook_and_leaving_a_row_out(count):
     mean, covariance = solved(slice(1, None))
     miss, spread = targets[0] - design[0] @ mean, design[0] @ covariance @ design[0].T
     surprise = miss @ np.linalg.solve(spread + noise[0], miss)
-    assert posterior.surprises()[0] == pytest.approx(surprise, rel=1e-3)
+    assert posterior.distances()[0] == pytest.approx(surprise, rel=1e-3)
     assert posterior.held_out_variances()[0][0] == pytest.approx(np.trace(spread), rel=1e-3)
 
 
@@ -101,13 +90,13 @@ def test_variance_drop_and_expecting_match_refitting(monkeypatch):
     arm = drawing("scara")
     at, candidates = poses(arm, 20), poses(arm, 3, seed=1)
     model = KinematicChain(arm).fit(at, noisy(seen(bent(arm, 3e-3).tips(at)), 1e-4))
-    estimate = model._fit.estimate
-    reference = Slopes.at(estimate, model.reference_).jacobians()
+    estimate = model._fitted.estimate
+    reference = Jacobian.at(estimate, model.reference_).dense()
 
     def mean_variance(*more):
         every = np.vstack([at, *more])
         rows = Rows(every, np.zeros((len(every), 3)), 0 * every, np.zeros(len(every), int))
-        weights = np.append(model._fit.weights, np.ones(len(more)))
+        weights = np.append(model._fitted.weights, np.ones(len(more)))
         covariances = Posterior(estimate, rows, weights).output_covariance(reference)
         return np.trace(covariances.mean(axis=0))
 
@@ -116,3 +105,9 @@ def test_variance_drop_and_expecting_match_refitting(monkeypatch):
     second = mean_variance(candidates[0]) - mean_variance(*candidates[:2])
     assert_allclose(model.expecting(candidates[:1]).variance_drop(candidates)[1], second, rtol=1e-3)
     assert_allclose(model.variance_drop(candidates), drops, rtol=1e-3)
+
+
+@pytest.mark.parametrize("across", [3.0, np.nan], ids=["indefinite", "NaN"])
+def test_a_failed_factorisation_is_an_error(across):
+    with pytest.raises(InputError, match="Cholesky"):
+        inverse_factor(np.array([[1.0, across], [across, 1.0]]))

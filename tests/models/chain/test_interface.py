@@ -37,7 +37,7 @@ def test_saving_and_cloning_are_exact(geometry):
         assert other.expected_error() == model.expected_error()
 
 
-@pytest.mark.parametrize("name", ["values", "frames", "poses", "setup", "geometry_axes"])
+@pytest.mark.parametrize("name", ["values_gear", "frames", "joints", "setup", "geometry_axes"])
 def test_damaged_arrays_are_refused(model, name):
     arrays = model.to_arrays()
     with pytest.raises(InputError, match="shape"):
@@ -135,10 +135,13 @@ def test_odd_rows_give_finite_answers(geometry, X, y):
         (lambda m: m.predict(POSES * np.nan), "is NaN"),
         (lambda m: clone(m).fit(POSES, 1e3 * TIPS), "are they in mm"),
         (lambda m: Learner(m, [(-4, 4)] * 6).tell(POSES, 1e3 * TIPS), "are they in mm"),
-        (lambda m: clone(m).fit(np.degrees(POSES), TIPS), "in degrees"),
+        (lambda m: clone(m).fit(np.degrees(POSES), TIPS), "angles are in deg"),
         (lambda m: KinematicChain().fit(np.degrees(POSES[:20]), TIPS[:20]), "in degrees"),
-        (lambda m: clone(m).fit(POSES[1:], TIPS[:-1]), "rows are in step"),
-        (lambda m: clone(m).fit(POSES[:15] * [1, 1, -1, 1, 1, 1], TIPS[:15]), "joint_3 flipped"),
+        (lambda m: clone(m).fit(POSES[1:], TIPS[:-1]), "out of step: from about row 1"),
+        (
+            lambda m: clone(m).fit(POSES[:15] * [1, 1, -1, 1, 1, 1], TIPS[:15]),
+            "joint_3 has its sign flipped",
+        ),
         (lambda m: clone(m).fit(POSES, TIPS[:, 0]), "y has 1 values a row"),
         (lambda m: clone(m).fit(POSES, TIPS, APPROACH[:3]), "approach has 3 rows"),
         (lambda m: clone(m).fit(POSES, TIPS, setup=np.full(40, 0.5)), "whole numbers"),

@@ -1,0 +1,140 @@
+"""The model made linear about an estimate: the instrument's Jacobian times the arm's twists."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from armlearn.arrays import Floats, Ints
+from armlearn.instruments import Goal, Instrument, Point
+from armlearn.models.chain.estimate import Estimate, Rows
+from armlearn.models.chain.layout import BACKLASH, GEAR, RIPPLE, SAG
+
+
+def joint_terms(estimate: Estimate, joints: Floats, approach: Floats | None) -> Floats:
+    """The terms (n, d, t) of which each joint's error is a weighted sum."""
+    layout = estimate.layout
+    terms = np.empty((*joints.shape, layout.terms_per_joint))
+    if terms.size:
+        terms[:, :, GEAR] = joints - layout.centre
+        terms[:, :, SAG] = estimate.loads(joints.T).T
+        terms[:, :, BACKLASH] = 0.0 if approach is None else -approach
+        first = np.exp(1j * layout.frequencies * terms[:, :, GEAR])[:, :, None]
+        harmonics = terms[:, :, RIPPLE:].view(np.complex128)
+        np.cumprod(np.broadcast_to(first, harmonics.shape), axis=2, out=harmonics)
+    return terms
+
+
+@dataclass(frozen=True, eq=False)
+class Jacobian:
+    """J of k equations at each of n poses, kept in factors until `dense` multiplies them out."""
+
+    residuals: Floats  # (n, k), if there are readings
+    rigid: Floats  # (n, k, parameters before the joints' terms)
+    joints: Floats  # (n, k, d), by the joints' true angles
+    terms: Floats  # (n, d, t)
+    sources: Floats  # (n, k, c): what one standard deviation of each of `Layout.noises` does
+
+    @classmethod
+    def of_rows(cls, estimate: Estimate, rows: Rows) -> Self:
+        return cls.at(estimate, rows.joints, rows.approach, rows.setup, rows.readings)
+
+    @classmethod
+    def at(
+        cls,
+        estimate: Estimate,
+        joints: Floats,
+        approach: Floats | None = None,
+        setup: Ints | None = None,
+        readings: Floats | None = None,
+        instrument: Instrument | None = None,
+    ) -> Self:
+        """Of the readings, by default in the latest setup and of the layout's instrument."""
+        layout = estimate.layout
+        count = len(joints)
+        setup = np.full(count, layout.setups - 1) if setup is None else setup
+        placed = estimate.augmented.place(estimate.true_joints(joints, approach), twists=True)
+        sensor = estimate.frames[setup]
+        instrument = instrument or layout.instrument
+        linear = instrument.linearise(estimate.own(setup), sensor @ placed.frames, readings)
+        k = instrument.equations
+        on_base_axes = linear.by_twist.reshape(-1, 2 * k, 3) @ sensor[:, :3, :3]
+        by_moving = on_base_axes.reshape(count, k, 6) @ placed.twists
+        by_joint = by_moving @ estimate.augmented.drive
+
+        rigid = np.zeros((count, k, layout.terms.start))
+        rigid[:, :, : 6 * len(layout.bases)] = by_moving[:, :, ~layout.real]
+        every = np.arange(count)[:, None]
+        own = layout.by_setup[setup]
+        rigid[every, :, own[:, :6]] = by_moving[:, :, :6].mT
+        rigid[every, :, own[:, 6:][:, : linear.by_own.shape[-1]]] = linear.by_own.mT
+
+        units, scales = layout.noises
+        sources = np.zeros((count, k, len(units)))
+        sources[:, :, : linear.noise.shape[-1]] = linear.noise
+        sources[:, :, -joints.shape[1] :] = by_joint
+        sources *= units * estimate.scales[scales]
+        terms = joint_terms(estimate, joints, approach)
+        return cls(linear.residual, rigid, by_joint, terms, sources)
+
+    @classmethod
+    def of_goal(
+        cls, estimate: Estimate, joints: Floats, goal: Goal, approach: Floats | None = None
+    ) -> Self:
+        """Of the goal's position, on the axes of the latest setup's sensor."""
+        layout = estimate.layout
+        in_base = (goal.frame or layout.instrument.frame) == "base"
+        locator = Point() if in_base else layout.locator
+        jacobian = cls.at(estimate.aimed_at(goal.offset), joints, approach, instrument=locator)
+        if in_base:
+            jacobian.rigid[:, :, layout.slots["sensor"]] = 0.0
+        if goal.offset is not None:
+            jacobian.rigid[:, :, layout.slots["target"]] = 0.0
+        return jacobian
+
+    def scaled(self, mixing: Floats, scales: Floats) -> Self:
+        """`mixing` (n, k, k) times J, times `scales` (p,) by column."""
+        first = self.rigid.shape[2]
+        return replace(
+            self,
+            rigid=mixing @ self.rigid * scales[:first],
+            joints=mixing @ self.joints,
+            terms=self.terms * scales[first:].reshape(self.terms.shape[1:]),
+        )
+
+    def dense(self) -> Floats:
+        """J, (n, k, p)."""
+        count, k, first = self.rigid.shape
+        joints, terms = self.terms.shape[1:]
+        dense = np.empty((count, k, first + joints * terms))
+        dense[:, :, :first] = self.rigid
+        by_term = dense[:, :, first:].reshape(count, k, joints, terms)
+        np.multiply(self.joints[:, :, :, None], self.terms[:, None], out=by_term)
+        return dense
+
+    def gradient(self, residuals: Floats) -> Floats:
+        """Σ Jᵀ `residuals` over the rows, (p,)."""
+        along_joints = np.einsum("nkd,nk->nd", self.joints, residuals)
+        by_term = np.einsum("nd,ndt->dt", along_joints, self.terms)
+        return np.append(np.einsum("nkg,nk->g", self.rigid, residuals), by_term)
+
+    def gram(self) -> Floats:
+        """Σ JᵀJ over the rows, (p, p). From the factors it takes 1/k of the work."""
+        count, k, first = self.rigid.shape
+        joints, terms = self.terms.shape[1:]
+        gram = np.empty((first + joints * terms,) * 2)
+        rigid = self.rigid.reshape(count * k, first)
+        gram[:first, :first] = rigid.T @ rigid
+        with_rigid = self.joints.mT @ self.rigid
+        with_joints = self.joints.mT @ self.joints
+        for j in range(joints):
+            own = slice(first + j * terms, first + (j + 1) * terms)
+            earlier = self.terms[:, : j + 1] * with_joints[:, j, : j + 1, None]
+            gram[own, :first] = self.terms[:, j].T @ with_rigid[:, j]
+            gram[own, first : own.stop] = self.terms[:, j].T @ earlier.reshape(count, -1)
+            gram[: own.start, own] = gram[own, : own.start].T
+        return gram
+
+    def noise(self) -> Floats:
+        """The covariance N (n, k, k) of a measurement: the sensor's, and the joints' carried on."""
+        return self.sources @ self.sources.mT

@@ -1,0 +1,83 @@
+"""A fit as plain arrays. Each part is saved by name, so that a later term shifts no other."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from armlearn.errors import InputError
+from armlearn.instruments import describe, rebuild
+from armlearn.kinematics.geometry import Geometry
+from armlearn.models.base import Arrays, checked_arrays
+from armlearn.models.chain.estimate import Estimate, Rows
+from armlearn.models.chain.fitting import Fit
+from armlearn.models.chain.inputs import whole_numbers
+from armlearn.models.chain.layout import Correct, Layout
+
+# What the names begin with: of the nominal arm, parameters, local scales and shared ones.
+GEOMETRY, VALUES, LOCAL, SCALE = "geometry_", "values_", "local_scales_", "log_scale_"
+
+
+def fit_to_arrays(fit: Fit) -> Arrays:
+    estimate = fit.estimate
+    layout = estimate.layout
+    scales = zip(layout.hyperprior.names, estimate.log_scales, strict=True)
+    return {
+        **{GEOMETRY + name: array for name, array in layout.nominal.to_arrays().items()},
+        **{VALUES + name: estimate.values[slots] for name, slots in layout.slots.items()},
+        **{LOCAL + name: estimate.local_scales[slots] for name, slots in layout.slots.items()},
+        **{SCALE + name: np.array(log) for name, log in scales},
+        **fit.rows._asdict(),
+        "instrument": np.array(json.dumps(describe(layout.instrument))),
+        "has_urdf": np.array(layout.has_urdf),
+        "fine": np.array(layout.fine),
+        "frames": estimate.frames,
+        "mounting": estimate.mounting,
+        "weights": fit.weights,
+    }
+
+
+def fit_from_arrays(arrays: Mapping[str, NDArray[Any]], correct: Correct, setups: int) -> Fit:
+    """A part that was not saved is as in the prior. One that is unknown is refused."""
+
+    def named(prefix: str) -> Arrays:
+        return {
+            name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)
+        }
+
+    arm = Geometry.from_arrays(named(GEOMETRY))
+    instrument = rebuild(json.loads(arrays["instrument"].item()))
+    layout = Layout(
+        arm, bool(arrays["has_urdf"]), instrument, correct, setups, bool(arrays["fine"])
+    )
+    n = int(arrays["rows"])
+    joints, readings, approach, weights, frames, mounting = checked_arrays(
+        arrays,
+        joints=(n, len(arm.names)),
+        readings=(n, len(instrument.columns)),
+        approach=(n, len(arm.names)),
+        weights=(n,),
+        frames=(setups, 4, 4),
+        mounting=(3, 3),
+    )
+    setup = whole_numbers(arrays["setup"], n, "setup")
+    if arrays["space"].shape[1] != len(arm.names) or not np.isin(setup, range(setups)).all():
+        raise InputError("the saved rows do not belong to the saved arm; fit the run again")
+    prior = Estimate.prior(layout)
+    places = {name: np.array(place) for place, name in enumerate(layout.hyperprior.names)}
+    vectors = {
+        VALUES: (prior.values, layout.slots),
+        LOCAL: (prior.local_scales, layout.slots),
+        SCALE: (prior.log_scales, places),
+    }
+    for prefix, (vector, slots) in vectors.items():
+        for name in named(prefix):
+            if name not in slots:
+                raise InputError(f"the saved model has a term {name!r} that this release lacks")
+            (vector[slots[name]],) = checked_arrays(arrays, **{prefix + name: slots[name].shape})
+    estimate = Estimate(
+        layout, prior.values, frames, mounting, prior.log_scales, prior.local_scales
+    )
+    return Fit(estimate, Rows(joints, readings, approach, setup), weights)
