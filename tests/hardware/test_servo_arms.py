@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from armlearn.errors import HardwareError
+from armlearn.errors import HardwareError, UnsafeMoveError
 from armlearn.hardware.drivers.packets import READ, SYNC_READ, Packet
 from tests.hardware.rigs import SERVO_DRIVERS, SERVOS, TICK, raising, write_calibration
 
@@ -78,9 +78,83 @@ def test_every_servo_setup_gives_a_move_at_a_limited_speed(emulate, driver, regi
         assert 25 < ticks_s * 360 / 4096 < 50
 
 
-def test_a_joint_outside_its_own_limits_gets_no_goal(arm):
-    servos(arm)[3]["max"] = round(servos(arm)[3].ticks) - 20
+def test_a_joint_far_outside_its_own_limits_gets_no_goal(arm):
+    servos(arm)[3]["max"] = round(servos(arm)[3].ticks) - 70
     assert_refuses_untouched(arm, f"{ELBOW} is at .* outside its own limits")
+
+
+@pytest.mark.parametrize("beyond", [0, 1, 50])
+def test_an_arm_that_rests_on_its_stop_starts_and_moves_away(emulate, driver, tmp_path, beyond):
+    stops = {"range_min": 1100, "range_max": 2900}
+    arm = emulate(driver, tmp_path, **write_calibration(tmp_path, shoulder_lift=stops))
+    rest = np.array([0, -(900 + beyond) * TICK, 0, 0, 0])
+    arm.emulator.mechanics.place(rest)
+    assert arm.status().problems == ()
+    with pytest.raises(UnsafeMoveError, match="shoulder_lift"):
+        arm.move(rest - [0, DEGREE, 0, 0, 0])
+    assert arm.move(arm.read() + np.array([0.1, 0, 0, 0, 0]))[0] == pytest.approx(0.1, abs=0.01)
+    assert_allclose(arm.move(GOAL), GOAL, atol=1.5 * DEGREE)
+    assert min(value for name, value in servos(arm)[2].writes if name == "goal") == 1100
+    with pytest.raises(UnsafeMoveError, match="shoulder_lift"):
+        arm.move(rest)
+
+
+@pytest.mark.parametrize("ending", ["close", "release"])
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_the_speed_limits_that_were_found_are_put_back(arm, ending, interrupted):
+    servo = servos(arm)[2]
+    servo["speed"], servo["acceleration"] = 900, 254
+    if interrupted:
+        arm.emulator.after(1.2, raising(KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            arm.move(GOAL)
+        arm.enable()
+    else:
+        arm.move(GOAL)
+    servo.writes.clear()
+    held = arm.read()
+    getattr(arm, ending)()
+    found = [(each["speed"], each["acceleration"]) for each in servos(arm).values()]
+    assert found == [(0, 0), (900, 254), (0, 0), (0, 0), (0, 0)]
+    assert [name for name, _ in servo.writes[:-2]] == ["torque"] * (ending == "release")
+    assert_allclose(arm.emulator.mechanics.angles, held, atol=TICK)
+
+
+def test_a_faulted_servo_does_not_keep_the_others_slow(arm):
+    arm.move(GOAL)
+    servos(arm)[3].overload()
+    servos(arm)[4].silent = True
+    arm.close()
+    assert [servos(arm)[servo_id]["speed"] for servo_id in (1, 2, 3, 5)] == [0] * 4
+
+
+@pytest.mark.parametrize("drive_mode", [0, 0b0100])
+def test_a_dynamixel_need_not_keep_a_goal_while_it_is_limp(emulate, drive_mode):
+    arm = emulate("dynamixel")
+    for servo in servos(arm).values():
+        servo.keeps_limp_goal, servo["drive_mode"] = False, drive_mode
+    before = arm.read()
+    arm.enable()
+    assert_allclose(arm.read(), before, atol=1.5 * DEGREE)
+    assert_allclose(arm.move(GOAL), GOAL, atol=1.5 * DEGREE)
+
+
+def test_a_servo_that_never_takes_its_goal_is_not_left_chasing_an_old_one(emulate):
+    arm = emulate("dynamixel")
+    servo, write = servos(arm)[3], servos(arm)[3].write
+    servo.write = lambda address, data: 7 if address == 116 else write(address, data)
+    with pytest.raises(HardwareError, match=f"{ELBOW} does not take goal"):
+        arm.enable()
+    assert not servo.powered
+
+
+def test_the_elbow_droops_as_it_will_under_lerobot(emulate, tmp_path):
+    ours, theirs = (emulate("dynamixel", tmp_path, **write_calibration(tmp_path)) for _ in "ab")
+    servos(theirs)[3]["p_gain"] = 1500
+    assert_array_equal(ours.move(GOAL), theirs.move(GOAL))
+    ours.close()
+    assert [servos(ours)[3][f"{term}_gain"] for term in "pid"] == [1500, 0, 600]
+    assert servos(ours)[2]["p_gain"] == 400
 
 
 def test_a_servo_in_the_wrong_mode_is_refused(arm):
@@ -152,12 +226,22 @@ def test_a_range_recorded_across_the_seam_is_refused(emulate, driver, tmp_path, 
     assert_refuses_untouched(arm, f"{ELBOW} turns 177° at most.*seam")
 
 
+def test_a_range_that_lerobot_did_not_sweep_is_taken_under_any_joint_name(
+    emulate, driver, tmp_path
+):
+    entries = {f"j{i}": {"id": i, "low_deg": -60, "high_deg": 60} for i in range(1, 6)}
+    full_turn = {"range_min": 0, "range_max": 4095}
+    for unswept in ({}, dict.fromkeys([*SERVOS, "gripper"], full_turn)):
+        changes = write_calibration(tmp_path, **unswept) | {"joints": entries}
+        assert emulate(driver, tmp_path, with_urdf=False, **changes).status().problems == ()
+
+
 def test_a_calibration_file_gives_ids_zeros_and_limits_but_no_second_offset(
     emulate, driver, tmp_path
 ):
     narrow = {"range_min": 1500, "range_max": 2500}
     arm = emulate(driver, tmp_path, **write_calibration(tmp_path, wrist_flex=narrow))
-    assert arm.high[3] == pytest.approx(500 * TICK)
+    assert arm.high[3] == pytest.approx(500 * TICK - 5 * DEGREE)
     arm.move_exactly(np.radians([90, 0, 0, 0, 0]))
     assert servos(arm)[1]["position"] == pytest.approx(3024, abs=1)
     assert not servos(arm)[6].writes  # the gripper
@@ -175,7 +259,7 @@ def test_a_servo_at_odds_with_the_file_is_refused(emulate, driver, tmp_path, reg
 def test_the_servos_own_limits_tighten_the_arms(arm):
     servos(arm)[3]["min"], servos(arm)[3]["max"] = 1536, 2560
     arm.status()
-    assert_allclose(np.degrees([arm.low[2], arm.high[2]]), [10 - 45, 10 + 45])
+    assert_allclose(np.degrees([arm.low[2], arm.high[2]]), [10 - 40, 10 + 40])
 
 
 def test_unanswered_sync_reads_fall_back_to_one_servo_at_a_time(arm, monkeypatch):
@@ -230,7 +314,7 @@ def test_the_hold_is_written_once_even_after_half_a_reply(arm, monkeypatch):
         arm.move(GOAL)
     assert shoulder.writes == [("goal", round(shoulder.ticks))]
     arm.close()
-    assert len(shoulder.writes) == 1
+    assert [name for name, _ in shoulder.writes] == ["goal", "acceleration", "speed"]
 
 
 def test_an_old_reply_cannot_become_the_goal_of_a_hold(arm, monkeypatch):

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from armlearn.errors import InputError
 from armlearn.hardware.drivers import Joints
 from armlearn.hardware.drivers.lerobot import Calibration, find_calibrations
+from armlearn.kinematics.urdf import Urdf
 from tests.hardware.rigs import (
     DRIVERS,
     ROBOT,
@@ -35,8 +36,33 @@ def test_the_tightest_limit_wins(tmp_path):
     changes = write_calibration(tmp_path, shoulder_pan={"range_min": 1488, "range_max": 2512})
     changes["joints"] = {"shoulder_pan": {"low_deg": -30}, "shoulder_lift": {"low_deg": -170}}
     joints = desktop(tmp_path, **changes)
-    assert_allclose(np.degrees([joints.low[0], joints.high[0]]), [-30, 45])
-    assert joints.low[1] == robot("desktop").joints["shoulder_lift"].low
+    assert_allclose(np.degrees([joints.low[0], joints.high[0]]), [-30, 40])
+    assert joints.low[1] == robot("desktop").joints["shoulder_lift"].low + np.radians(5)
+    to_the_stops = desktop(tmp_path, **changes, stop_margin_deg=0)
+    assert_allclose([to_the_stops.low, to_the_stops.high], joints.travel)
+    assert to_the_stops.high[0] == pytest.approx(np.radians(45))
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_every_driver_keeps_off_the_urdfs_limits(driver):
+    joints = Joints(settings_for(driver), robot(ROBOT[driver]))
+    room = np.degrees([joints.low - joints.drawn_low, joints.drawn_high - joints.high])
+    assert room.min() == pytest.approx(5)
+
+
+def test_a_rest_pose_on_a_stop_can_still_be_returned_to():
+    urdf, table = robot("three_axis"), TABLES["grbl"]["joints"]
+    stop = urdf.joints["elbow"].low
+    table = table | {"elbow": {"axis": "Y", "offset_deg": np.degrees(stop)}}
+    assert Joints(settings_for("grbl", joints=table), urdf).low[2] == pytest.approx(stop)
+
+
+def test_a_roll_is_not_given_the_servo_that_pitches(tmp_path, data):
+    urdf, tip = Urdf.read(data / "urdf/low-cost-arm.urdf"), "gripper-static-motor_v2_1"
+    table = {name: {"id": i} for i, name in enumerate(urdf.geometry(tip).names, 1)}
+    settings = settings_for("dynamixel", **write_calibration(tmp_path) | {"joints": table})
+    with pytest.raises(InputError, match=r"Revolute 6 does not pitch.*id 4.*wrist_flex"):
+        Joints(settings, urdf, tip, tmp_path)
 
 
 def test_the_urdfs_speed_caps_the_rig_files():
@@ -135,7 +161,7 @@ def test_the_hash_follows_the_values_and_not_how_they_were_saved(emulate, tmp_pa
         ("[" * 100_000, "not a LeRobot calibration file"),
         (" " * 2_000_000, "larger than"),
         ('{"a": {"id": 1}}', "a.drive_mode: Field required"),
-        ('{"homing_offset": [1, 2]}', "homing_offset"),
+        ('{"homing_offset": [1, 2]}', "old format, of LeRobot before mid-2025.*calibrate the arm"),
         (
             json.dumps({"a": {"id": 1, "drive_mode": 0, "homing_offset": 10**400}}),
             "a.homing_offset: Input should be less",
@@ -161,9 +187,15 @@ def test_an_offset_that_no_feetech_servo_can_hold_is_explained(tmp_path):
         desktop(tmp_path, **changes)
 
 
-def test_a_missing_file_lists_those_that_lerobot_has(tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_LEROBOT_CALIBRATION", str(tmp_path))
-    folder = tmp_path / "robots" / "so_follower"
+@pytest.mark.parametrize("first", range(4))
+def test_a_missing_file_lists_those_that_lerobot_has(tmp_path, monkeypatch, first):
+    variables = ["HF_LEROBOT_CALIBRATION", "HF_LEROBOT_HOME", "HF_HOME", "XDG_CACHE_HOME"]
+    for variable in variables[:first]:
+        monkeypatch.delenv(variable, raising=False)
+    for variable in variables[first:]:
+        monkeypatch.setenv(variable, str(tmp_path / variable))
+    below = ["huggingface", "lerobot", "calibration"][3 - first :]
+    folder = tmp_path.joinpath(variables[first], *below, "robots", "so_follower")
     folder.mkdir(parents=True)
     write_calibration(folder)
     assert find_calibrations() == [folder / "arm.json"]

@@ -247,14 +247,19 @@ class SerialArm(ABC, Generic[Settings]):
                 f"goal has shape {target.shape}; give one angle for each of "
                 f"{', '.join(self.joint_names)}"
             )
-        for name, angle, low, high in zip(
-            self.joint_names, target, self._low, self._high, strict=True
-        ):
-            if not low - ROUNDING <= angle <= high + ROUNDING:
-                raise UnsafeMoveError(
-                    f"{name} = {angle:.4f} rad is outside [{low:.4f}, {high:.4f}]; "
-                    "is it in degrees?"
-                )
+        outside = (target < self._low - ROUNDING) | (target > self._high + ROUNDING)
+        if outside.any() and self.reads_back:
+            # A joint that rests on its stop may stay there, or come part of the way in.
+            here = self.read()
+            kept = np.clip(target, np.minimum(self._low, here), np.maximum(self._high, here))
+            outside = np.abs(target - kept) > self.jitter
+            target = kept
+        for index in np.flatnonzero(outside):
+            raise UnsafeMoveError(
+                f"{self.joint_names[index]} = {np.ravel(goal)[index]:.4f} rad is outside "
+                f"[{self._low[index]:.4f}, {self._high[index]:.4f}], which keeps stop_margin_deg "
+                "from the joint's stops; is it in degrees?"
+            )
         return target
 
     def _joint_status(self, index: int, **known: Any) -> JointStatus:

@@ -77,7 +77,16 @@ class Bus:
             self.port.write(self.codec.encode(Packet(BROADCAST, SYNC_WRITE, data)))
 
     def write(self, **registers: Mapping[int, int]) -> None:
-        """Write control registers, each given by servo ID, until they read back as written."""
+        """Like `offer`, but every value must be taken."""
+        for name, values in self.offer(**registers).items():
+            servo_id, value = next(iter(values.items()))
+            raise HardwareError(
+                f"{self.labels[servo_id]} does not take {name} = {value}; switch its power off "
+                "and on, with the arm supported"
+            )
+
+    def offer(self, **registers: Mapping[int, int]) -> dict[str, Mapping[int, int]]:
+        """Write control registers, each by servo ID, in order; return what never reads back."""
         pending = registers
         for _ in range(2 * TRIES):
             for name, values in pending.items():
@@ -90,13 +99,8 @@ class Bus:
                 if (wrong := {key: new for key, new in values.items() if found[key][name] != new})
             }
             if not pending:
-                return
-        name, values = next(iter(pending.items()))
-        servo_id, value = next(iter(values.items()))
-        raise HardwareError(
-            f"{self.labels[servo_id]} does not take {name} = {value}, and keeps "
-            f"{found[servo_id][name]}; switch its power off and on, with the arm supported"
-        )
+                break
+        return pending
 
     def why_missing(self, servo_id: int) -> str:
         if self._garbled.get(servo_id):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from math import degrees, inf, pi, radians
+from math import degrees, inf, nan, pi, radians
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from armlearn.arrays import Floats
 from armlearn.errors import InputError
-from armlearn.hardware.drivers.lerobot import Calibration, MotorCalibration
+from armlearn.hardware.drivers.lerobot import Calibration
 from armlearn.hardware.drivers.settings import (
     AnySettings,
     ArduinoSettings,
@@ -23,6 +23,7 @@ from armlearn.hardware.drivers.settings import (
     ServoJoint,
     ServoSettings,
 )
+from armlearn.kinematics.geometry import Geometry
 from armlearn.kinematics.urdf import Urdf
 
 TICKS_PER_TURN = 4096
@@ -43,15 +44,17 @@ class Motor:
     zero: float
     per_radian: float
     bounds: tuple[float, float] = (-inf, inf)
-    calibration: MotorCalibration | None = None
+    lerobot_name: str = ""  # its entry in the calibration file, if there is one
     bounds_are_given: bool = False
+    rest_deg: float = nan  # where a motor that cannot be read must be left, even near a stop
 
 
 class Joints:
     """The chain's joints, base first. Arrays are (joints,), in radians.
 
-    `low` and `high` are the tightest of the URDF's, the rig file's and the calibration file's
-    limits. `drawn_low` and `drawn_high` are the URDF's alone, or the same where there is none.
+    `travel` is the tightest of the URDF's, the rig file's and the calibration file's limits, and
+    `low` and `high` also keep the margin from those that may be hard stops: all but the rig file's.
+    `drawn_low` and `drawn_high` are the URDF's limits alone, or `travel` where there is none.
     """
 
     def __init__(
@@ -74,7 +77,9 @@ class Joints:
 
         low = np.radians([-inf if entry.low_deg is None else entry.low_deg for entry in entries])
         high = np.radians([inf if entry.high_deg is None else entry.high_deg for entry in entries])
-        low, high = self.narrowed(low, high, [motor.bounds for motor in self.motors])
+        bounds = [motor.bounds for motor in self.motors]
+        low, high = self.narrowed(low, high, bounds)
+        self._margin = radians(settings.stop_margin_deg)
         self.drawn_low, self.drawn_high = low, high
         self.top_speed = radians(settings.speed_deg_s)
         if urdf is None:
@@ -85,8 +90,19 @@ class Joints:
             self.top_speed = min(self.top_speed, *(joint.speed or inf for joint in drawn))
         low, high = np.maximum(low, self.drawn_low), np.minimum(high, self.drawn_high)
         # An endless joint gets one turn.
-        self.low = np.where(np.isfinite(low), low, np.minimum(high, pi) - 2 * pi)
-        self.high = np.where(np.isfinite(high), high, self.low + 2 * pi)
+        low = np.where(np.isfinite(low), low, np.minimum(high, pi) - 2 * pi)
+        high = np.where(np.isfinite(high), high, low + 2 * pi)
+        self.travel = low, high
+        if self.calibration:
+            low, high = self.narrowed(low, high, self.off_stops(bounds))
+        if urdf is not None:
+            _require_wrist(urdf.geometry(tip), self.motors)
+            inner_low, inner_high = inset(self.drawn_low, self.drawn_high, self._margin)
+            rest = np.radians([motor.rest_deg for motor in self.motors])
+            rest[(rest < low - 1e-6) | (rest > high + 1e-6)] = nan
+            low = np.maximum(low, np.fmin(inner_low, rest))
+            high = np.minimum(high, np.fmax(inner_high, rest))
+        self.low, self.high = low, high
         if problems := self.without_room(self.low, self.high):
             raise InputError(problems[0])
 
@@ -102,6 +118,11 @@ class Joints:
         """`low` and `high`, tightened by `bounds` (joints, 2) in motor units."""
         ends = self.from_motor(np.transpose(bounds))
         return np.maximum(low, ends.min(axis=0)), np.minimum(high, ends.max(axis=0))
+
+    def off_stops(self, stops: ArrayLike) -> Floats:
+        """Bounds (joints, 2) that keep the margin from `stops` (joints, 2), in motor units."""
+        low, high = np.transpose(stops)
+        return np.column_stack(inset(low, high, self._margin * np.abs(self.gain)))
 
     def label(self, index: int) -> str:
         motor = self.motors[index]
@@ -129,6 +150,12 @@ class Joints:
             "move it inside by hand, or correct its sign and offset_deg"
             for i in np.flatnonzero(beyond).tolist()
         ]
+
+
+def inset(low: Floats, high: Floats, margin: Floats | float) -> tuple[Floats, Floats]:
+    """Limits `margin` inside `low` and `high`. A short range keeps its middle half."""
+    margin = np.clip((high - low) / 4, 0, margin)
+    return low + margin, high - margin
 
 
 def _chain(settings: AnySettings, urdf: Urdf | None, tip: str | None) -> tuple[str, ...]:
@@ -160,12 +187,13 @@ def _chain(settings: AnySettings, urdf: Urdf | None, tip: str | None) -> tuple[s
 def _motor(settings: AnySettings, name: str, calibration: Calibration | None) -> Motor:
     if isinstance(settings, GrblSettings):
         stepper = _entry(settings.joints, name, "axis")
-        return Motor(stepper, "axis", stepper.axis, 0.0, degrees(1))
+        return Motor(stepper, "axis", stepper.axis, 0.0, degrees(1), rest_deg=stepper.offset_deg)
     if isinstance(settings, ArduinoSettings):
         return _hobby_motor(_entry(settings.joints, name, "pin"))
     servo, per_radian = settings.joints.get(name, ServoJoint()), TICKS_PER_TURN / (2 * pi)
     if calibration:
-        saved = calibration.motor(name, servo.id)
+        lerobot_name = calibration.name_of(name, servo.id)
+        saved = calibration.motors[lerobot_name]
         if isinstance(settings, FeetechSettings) and abs(saved.homing_offset) > LARGEST_OFFSET:
             raise InputError(
                 f"{calibration.path}: {name} has homing_offset = {saved.homing_offset}, but a "
@@ -173,7 +201,7 @@ def _motor(settings: AnySettings, name: str, calibration: Calibration | None) ->
                 "calibrate it again in LeRobot"
             )
         bounds = saved.range_min, saved.range_max
-        return Motor(servo, "id", saved.id, saved.middle, per_radian, bounds, saved)
+        return Motor(servo, "id", saved.id, saved.middle, per_radian, bounds, lerobot_name)
     if servo.id is None:
         raise InputError(
             f"the joint {name!r} has no servo; give its id under [arm.joints.{name}], "
@@ -185,7 +213,8 @@ def _motor(settings: AnySettings, name: str, calibration: Calibration | None) ->
 def _hobby_motor(entry: HobbyJoint) -> Motor:
     given = {"min_us", "max_us"} <= entry.model_fields_set
     per_radian, bounds = degrees(entry.us_per_deg), (entry.min_us, entry.max_us)
-    return Motor(entry, "pin", entry.pin, entry.centre_us, per_radian, bounds, None, given)
+    rest_deg = nan if entry.rest_deg is None else entry.rest_deg
+    return Motor(entry, "pin", entry.pin, entry.centre_us, per_radian, bounds, "", given, rest_deg)
 
 
 def _entry(entries: Mapping[str, Entry], name: str, key: str) -> Entry:
@@ -201,6 +230,17 @@ def _require_distinct(names: Sequence[str], motors: Sequence[Motor]) -> None:
             raise InputError(
                 f"{other} and {name} both have {motor.key} = {motor.address}; each needs its own"
             )
+
+
+def _require_wrist(geometry: Geometry, motors: Sequence[Motor]) -> None:
+    """A URDF that lacks the wrist's pitch, taken in order, gives its roll that servo."""
+    flexes = [motor.lerobot_name for motor in motors[-2:]] == ["elbow_flex", "wrist_flex"]
+    if flexes and abs(geometry.axes[-1] @ geometry.axes[-2]) < 0.5:
+        raise InputError(
+            f"the URDF's {geometry.names[-1]} does not pitch as the elbow does, but its servo, id "
+            f"{motors[-1].address}, is LeRobot's wrist_flex; name a URDF that has every joint of "
+            "this arm"
+        )
 
 
 def _require_limits(names: Sequence[str], motors: Sequence[Motor]) -> None:

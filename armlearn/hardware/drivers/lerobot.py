@@ -16,6 +16,17 @@ from pydantic import BaseModel, Field, TypeAdapter
 from armlearn.errors import InputError, first_cause
 
 MAX_BYTES = 1 << 20
+LAST_TICK = 4095
+OLD_FORMAT = (
+    "it has the old format, of LeRobot before mid-2025, which records no ranges; calibrate the arm "
+    "again with a present release of LeRobot"
+)
+# Each folder is named by its variable, or else lies in the one before it.
+FOLDERS = {
+    "HF_HOME": "huggingface",
+    "HF_LEROBOT_HOME": "lerobot",
+    "HF_LEROBOT_CALIBRATION": "calibration",
+}
 
 # The widest registers have four bytes.
 Ticks = Annotated[int, Field(ge=-(2**31), lt=2**31)]
@@ -48,7 +59,10 @@ class Calibration:
                 source = file.read(MAX_BYTES + 1)
             if len(source) > MAX_BYTES:
                 raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
-            motors = TypeAdapter(dict[str, MotorCalibration]).validate_python(json.loads(source))
+            entries = json.loads(source)
+            if isinstance(entries, dict) and isinstance(entries.get("homing_offset"), list):
+                raise ValueError(OLD_FORMAT)
+            motors = TypeAdapter(dict[str, MotorCalibration]).validate_python(entries)
         except OSError as error:
             found = ", ".join(map(str, find_calibrations())) or "none"
             raise InputError(
@@ -57,7 +71,7 @@ class Calibration:
             ) from None
         except (ValueError, RecursionError) as error:
             raise InputError(
-                f"{path} is not a LeRobot calibration file: {first_cause(error)}"
+                f"{path} is not a LeRobot calibration file that can be used: {first_cause(error)}"
             ) from None
         for name, motor in motors.items():
             if motor.range_min >= motor.range_max:
@@ -73,25 +87,38 @@ class Calibration:
         values = {name: motor.model_dump() for name, motor in self.motors.items()}
         return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
-    def motor(self, name: str, servo_id: int | None) -> MotorCalibration:
-        """The entry called `name`, or else the one with the ID that the rig file gives."""
-        by_id = {motor.id: motor for motor in self.motors.values()}
-        motor = self.motors.get(name) or (None if servo_id is None else by_id.get(servo_id))
-        if motor is None:
+    @property
+    def names(self) -> dict[int | None, str]:
+        """LeRobot's name for each motor, by ID."""
+        return {motor.id: name for name, motor in self.motors.items()}
+
+    def is_swept(self, name: str, unswept: tuple[str, ...]) -> bool:
+        """Whether the range of LeRobot's motor `name` was measured, rather than set to a full turn.
+
+        LeRobot sets it for the motors whose names end in `unswept`, and for all of an OMX's.
+        """
+        full = {key: (m.range_min, m.range_max) == (0, LAST_TICK) for key, m in self.motors.items()}
+        return not (full[name] and (name.endswith(unswept) or all(full.values())))
+
+    def name_of(self, name: str, servo_id: int | None) -> str:
+        """The entry called as the joint is, or else the one with the ID that the rig file gives."""
+        found = name if name in self.motors else self.names.get(servo_id)
+        if found is None:
             listed = ", ".join(f"{key} (id {entry.id})" for key, entry in self.motors.items())
             raise InputError(
                 f"{self.path} has no entry for the joint {name!r}; under [arm.joints.{name}], "
                 f"give the id of one of: {listed}"
             )
-        if servo_id not in (None, motor.id):
+        if servo_id not in (None, saved_id := self.motors[found].id):
             raise InputError(
-                f"{name} has id = {servo_id} in the rig file, but {motor.id} in {self.path}"
+                f"{name} has id = {servo_id} in the rig file, but {saved_id} in {self.path}"
             )
-        return motor
+        return found
 
 
 def find_calibrations() -> list[Path]:
     """The robots' calibration files in the place where LeRobot keeps them."""
-    default = Path.home() / ".cache" / "huggingface" / "lerobot" / "calibration"
-    folder = Path(os.environ.get("HF_LEROBOT_CALIBRATION", default)).expanduser()
-    return sorted(folder.glob("robots/*/*.json"))
+    folder = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"))
+    for variable, default in FOLDERS.items():
+        folder = Path(os.environ.get(variable, folder / default))
+    return sorted(folder.expanduser().glob("robots/*/*.json"))

@@ -78,6 +78,9 @@ DYNAMIXEL = Family(
     control={
         "torque": Register(64),
         "fault": Register(70),
+        "d_gain": Register(80, 2),
+        "i_gain": Register(82, 2),
+        "p_gain": Register(84, 2),
         "watchdog": Register(98, signed=True),
         "acceleration": Register(108, 4),
         "speed": Register(112, 4),

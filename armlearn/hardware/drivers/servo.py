@@ -6,14 +6,15 @@ from typing import Any, ClassVar
 
 from armlearn.hardware.drivers.bus import Values
 from armlearn.hardware.drivers.joints import TICKS_PER_TURN
-from armlearn.hardware.drivers.lerobot import MotorCalibration
+from armlearn.hardware.drivers.lerobot import LAST_TICK, Calibration
 from armlearn.hardware.drivers.registers import DYNAMIXEL, FEETECH, Family
 from armlearn.hardware.drivers.settings import ServoSettings
 
-LAST_TICK = TICKS_PER_TURN - 1
 # Keeps a sagging or overshooting joint off the seam, where readings jump from 4095 to 0.
 SEAM_MARGIN = 64
 NEARLY_A_TURN = 3900
+# LeRobot's range is a sweep by hand, and a limp arm may rest this far (5°) beyond it.
+BEYOND_LIMITS = 57
 ACCELERATION_S = 0.08
 
 
@@ -22,7 +23,9 @@ class Servo(ABC):
 
     family: ClassVar[Family]
     unswept: ClassVar[tuple[str, ...]]
-    """Joints that LeRobot gives the range 0 to 4095 without measuring it."""
+    """How the names end of the motors that LeRobot gives a full turn without measuring it."""
+    lerobot_gains: ClassVar[dict[str, Values]] = {}
+    """What LeRobot sets on connecting, by its name for the motor, and a power cycle undoes."""
 
     def __init__(self, label: str, setup: Values) -> None:
         self.label, self.setup = label, setup
@@ -30,9 +33,8 @@ class Servo(ABC):
 
     @property
     def bounds(self) -> tuple[int, int]:
-        """The range that goals may be chosen from."""
-        low, high = self.limits
-        return max(low, SEAM_MARGIN), min(high, LAST_TICK - SEAM_MARGIN)
+        """The range that keeps off the seam."""
+        return SEAM_MARGIN, LAST_TICK - SEAM_MARGIN
 
     @abstractmethod
     def profile(self, ticks_s: float) -> Values:
@@ -57,6 +59,9 @@ class Servo(ABC):
 
     def accepts(self, goal: int) -> bool:
         return self.limits[0] <= goal <= self.limits[1]
+
+    def nearest_goal(self, position: int) -> int:
+        return max(self.limits[0], min(self.limits[1], position))
 
     def holds(self, control: Values, position: int, slack: float) -> bool:
         """Whether the servo is already holding a goal within `slack` of `position`."""
@@ -127,14 +132,16 @@ class Servo(ABC):
 
     def out_of_range(self, state: Values, slack: float) -> str | None:
         position = self.position(state)
-        if self.accepts(position) or self.holds(state, position, slack):
-            return None
+        near = abs(position - self.nearest_goal(position)) <= BEYOND_LIMITS
+        if near or self.holds(state, position, slack):
+            return self.wrong_turn(state)
         return self.wrong_turn(state) or (
             f"{self.label} is at {position} ticks, outside its own limits of {self.limits[0]} to "
             f"{self.limits[1]}, so any goal would make it move; turn it inside them by hand"
         )
 
-    def at_odds_with(self, saved: MotorCalibration, name: str, travel_deg: float) -> str | None:
+    def at_odds_with(self, file: Calibration, name: str, travel_deg: float) -> str | None:
+        saved = file.motors[name]
         for key, found in self._calibration_registers().items():
             if getattr(saved, key) != found:
                 return (
@@ -143,8 +150,8 @@ class Servo(ABC):
                     "LeRobot, which writes the file to the servos"
                 )
         span = saved.range_max - saved.range_min
-        unswept = span == LAST_TICK and name in self.unswept
-        if span >= NEARLY_A_TURN > travel_deg * TICKS_PER_TURN / 360 and not unswept:
+        too_wide = span >= NEARLY_A_TURN > travel_deg * TICKS_PER_TURN / 360
+        if too_wide and file.is_swept(name, self.unswept):
             return self.seam_problem(
                 f"turns {travel_deg:.0f}° at most, yet its calibrated range is nearly a full turn"
             )
@@ -168,7 +175,7 @@ class Servo(ABC):
 
 
 class FeetechServo(Servo):
-    family, unswept = FEETECH, ("wrist_roll",)
+    family, unswept = FEETECH, ("roll",)
     FINE_SPEED, MULTI_TURN = 1 << 2, 1 << 4  # bits of `phase`
     COARSE_TICKS_S, TICKS_S2 = 50, 100
 
@@ -189,7 +196,11 @@ class FeetechServo(Servo):
 
 
 class DynamixelServo(Servo):
-    family, unswept = DYNAMIXEL, ("shoulder_pan", "wrist_roll")
+    family, unswept = DYNAMIXEL, ("shoulder_pan", "roll")
+    # As in its koch_follower and omx_follower.
+    lerobot_gains: ClassVar[dict[str, Values]] = {
+        "elbow_flex": {"p_gain": 1500, "i_gain": 0, "d_gain": 600}
+    }
     REVERSED, TIMED, TORQUE_BY_GOAL = 1 << 0, 1 << 2, 1 << 3  # bits of `drive_mode`
     SINGLE_TURN, XL430 = 3, 1060
     TICKS_S = 0.229 * TICKS_PER_TURN / 60

@@ -1,5 +1,6 @@
 """An arm of bus servos that report their position: what Feetech and Dynamixel share."""
 
+from contextlib import suppress
 from math import ceil, degrees, radians
 
 import numpy as np
@@ -23,6 +24,7 @@ SLOWEST_TICKS_S = 50.0
 LAG_S = 0.15
 # Load and temperature spike, so they count only when high for this many steps in a row.
 STRAINED_STEPS = 10
+ENDLESS = (-np.inf, np.inf)
 
 
 class ServoArm(SerialArm[FeetechSettings | DynamixelSettings]):
@@ -53,7 +55,19 @@ class ServoArm(SerialArm[FeetechSettings | DynamixelSettings]):
                         "hunts, raise still_deg"
                     )
 
+    def close(self) -> None:
+        """Put back the speed limits that the servos had, once they are still; close the port."""
+        try:
+            if self._found:
+                # Goals are never more than a step away, so even a faulted arm soon stands.
+                with suppress(HardwareError):
+                    self.port.sleep(self.settings.settle_s + LAG_S)
+                    self._restore_speeds()
+        finally:
+            super().close()
+
     def _connect(self) -> None:
+        self._found: dict[int, Values] = {}  # control registers from before our first write
         self.tolerance = radians(self.settings.tolerance_deg)
         self.jitter = radians(self.settings.still_deg)
         self._slack_ticks = self.settings.tolerance_deg * TICKS_PER_TURN / 360
@@ -75,11 +89,11 @@ class ServoArm(SerialArm[FeetechSettings | DynamixelSettings]):
                 if setup == second.get(servo_id):
                     self._servos[servo_id] = self._kind(self.bus.labels[servo_id], setup)
                     present.remove(servo_id)
-        bounds = [
-            self._servos[servo_id].bounds if servo_id in self._servos else (-np.inf, np.inf)
-            for servo_id in self._ids
-        ]
-        self._low, self._high = self.joints.narrowed(self.joints.low, self.joints.high, bounds)
+        servos = [self._servos.get(servo_id) for servo_id in self._ids]
+        stops = self.joints.off_stops([servo.limits if servo else ENDLESS for servo in servos])
+        low, high = self.joints.narrowed(self.joints.low, self.joints.high, stops)
+        seams = [servo.bounds if servo else ENDLESS for servo in servos]
+        self._low, self._high = self.joints.narrowed(low, high, seams)
 
     def _inspect(self) -> ArmStatus:
         self._identify()
@@ -100,10 +114,10 @@ class ServoArm(SerialArm[FeetechSettings | DynamixelSettings]):
             servo, state = self._servos[servo_id], states[servo_id]
             rows.append(self._joint_status(index, angle=float(pose[index]), **servo.report(state)))
             travel = self.joints.drawn_high[index] - self.joints.drawn_low[index]
-            saved = self.joints.motors[index].calibration
+            saved, name = self.joints.calibration, self.joints.motors[index].lerobot_name
             found = [
                 servo.fault(state) or servo.wrong_setup(self.settings),
-                saved and servo.at_odds_with(saved, self.joint_names[index], degrees(travel)),
+                saved and servo.at_odds_with(saved, name, degrees(travel)),
                 servo.out_of_range(state, self._slack_ticks),
                 servo.strain(state, self.settings),
             ]
@@ -118,8 +132,13 @@ class ServoArm(SerialArm[FeetechSettings | DynamixelSettings]):
         return ArmStatus(family.name, tuple(rows), complete, tuple(problems), tuple(notes))
 
     def _switch_on(self) -> Floats:
-        self._limit_speeds(np.zeros(len(self._ids)))
         controls = self.bus.read(self._ids, self.bus.family.control)
+        self._found = self._found or dict(zip(self._ids, controls, strict=True))
+        self._limit_speeds(np.zeros(len(self._ids)))
+        # Droop is learned at the gains that LeRobot will use. They stay, or the arm would sag.
+        for servo_id, motor in zip(self._ids, self.joints.motors, strict=True):
+            for name, gain in self._kind.lerobot_gains.get(motor.lerobot_name, {}).items():
+                self.bus.write(**{name: {servo_id: gain}})
         ticks = np.rint(self.joints.to_motor(self.read())).astype(int)
         goals = {}
         for servo_id, control, position in zip(self._ids, controls, ticks.tolist(), strict=True):
@@ -130,9 +149,15 @@ class ServoArm(SerialArm[FeetechSettings | DynamixelSettings]):
             elif problem := servo.out_of_range(control | {"position": position}, slack):
                 raise HardwareError(f"the arm was not enabled: {problem}")
             else:
-                goals[servo_id] = position
-        self.bus.write(goal=goals)
-        self.bus.write(torque=dict.fromkeys(self._ids, 1))
+                goals[servo_id] = servo.nearest_goal(position)
+        # A limp Dynamixel may not keep a goal. If so, the goal follows the torque at once.
+        unconfirmed = self.bus.offer(goal=goals)
+        try:
+            self.bus.write(torque=dict.fromkeys(self._ids, 1), **unconfirmed)
+        except BaseException:
+            # These may be chasing an old goal.
+            self.bus.send("torque", dict.fromkeys(unconfirmed.get("goal", ()), 0))
+            raise
         return self.joints.from_motor(list(goals.values()))
 
     def _read_before_moving(self) -> Floats:
@@ -189,6 +214,14 @@ class ServoArm(SerialArm[FeetechSettings | DynamixelSettings]):
 
     def _switch_off(self) -> None:
         self.bus.write(torque=dict.fromkeys(self._ids, 0))
+        self._restore_speeds()
+
+    def _restore_speeds(self) -> None:
+        """LeRobot never writes a speed limit, so ours would make it crawl until a power cycle."""
+        present = self.bus.try_read(list(self._found), self.bus.family.control)
+        for name in ("acceleration", "speed") if present else ():
+            self.bus.write(**{name: {key: self._found[key][name] for key in present}})
+        self._found = {}
 
     def _limit_speeds(self, ticks_s: Floats) -> None:
         speeds = np.maximum(HEADROOM * ticks_s, SLOWEST_TICKS_S)

@@ -6,6 +6,9 @@ from pydantic import Field, StringConstraints, model_validator
 
 from armlearn.hardware.settings import Table
 
+# Covers a loaded servo's droop (up to 2.6°), its play (1°), and a sweep that pressed on the stops.
+STOP_MARGIN_DEG = 5.0
+
 # Pins 0 and 1 carry the serial line; 14 to 19 are A0 to A5.
 Pin = Annotated[int, Field(ge=2, le=19)]
 Pulse = Annotated[int, Field(ge=500, le=2500)]
@@ -68,6 +71,8 @@ class SerialSettings(Table):
     """Top speed of the joint that has farthest to go."""
     settle_s: float = Field(default=0.2, ge=0, le=60)
     """How long the arm must have been still before a move is over."""
+    stop_margin_deg: float = Field(default=STOP_MARGIN_DEG, ge=0, le=45)
+    """How far goals stay inside the URDF's limits, LeRobot's range and the servos' own limits."""
 
 
 class ServoSettings(SerialSettings):

@@ -38,6 +38,7 @@ class Mechanics:
         self.angles = arm.read()[self.from_arm]
         self._present_droop: Floats | None = None
         self.stalled = np.zeros(len(names), bool)
+        self.stiffness = np.full(len(names), SERVO_STIFFNESS)
 
     def place(self, angles: ArrayLike) -> None:
         """Put the motors somewhere, as a hand would."""
@@ -65,4 +66,4 @@ class Mechanics:
         if not self.droops:
             return np.zeros_like(angles)
         torques = self.arm.gravity_torques(angles[..., self.to_arm])[..., self.from_arm]
-        return np.clip(torques / SERVO_STIFFNESS, -LARGEST_DROOP, LARGEST_DROOP)
+        return np.asarray(np.clip(torques / self.stiffness, -LARGEST_DROOP, LARGEST_DROOP))

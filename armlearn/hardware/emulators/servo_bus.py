@@ -4,11 +4,12 @@ import numpy as np
 
 from armlearn.hardware.drivers import packets
 from armlearn.hardware.drivers.joints import TICKS_PER_TURN, Joints
+from armlearn.hardware.drivers.lerobot import LAST_TICK
 from armlearn.hardware.drivers.packets import BROADCAST, Packet, Reply
-from armlearn.hardware.drivers.servo import LAST_TICK, SEAM_MARGIN
+from armlearn.hardware.drivers.servo import SEAM_MARGIN
 from armlearn.hardware.drivers.settings import DynamixelSettings, FeetechSettings
 from armlearn.hardware.emulators.emulator import Controller
-from armlearn.hardware.emulators.mechanics import Mechanics
+from armlearn.hardware.emulators.mechanics import SERVO_STIFFNESS, Mechanics
 from armlearn.hardware.emulators.servos import EmulatedDynamixel, EmulatedFeetech, EmulatedServo
 from armlearn.sim.arm import SimulatedArm
 
@@ -32,7 +33,7 @@ class ServoBus(Controller):
         self.servos: dict[int, EmulatedServo] = {i: kind(i, saved.get(i)) for i in sorted(ids)}
         self._chain = [self.servos[int(motor.address)] for motor in joints.motors]
         off_seam = [(SEAM_MARGIN, LAST_TICK - SEAM_MARGIN)] * len(self._chain)
-        limits = joints.narrowed(joints.low, joints.high, off_seam)
+        limits = joints.narrowed(*joints.travel, off_seam)
         self.start = np.clip(self.mechanics.angles, *limits)
 
     def power_up(self) -> None:
@@ -52,6 +53,7 @@ class ServoBus(Controller):
             servo.advance(seconds)
             servo.ticks = servo.setpoint
         setpoints = self.joints.from_motor([servo.setpoint for servo in self._chain])
+        self.mechanics.stiffness[:] = [SERVO_STIFFNESS * servo.stiffening for servo in self._chain]
         self.mechanics.follow(setpoints, np.array([servo.powered for servo in self._chain]))
         self._sense()
         return b""

@@ -9,10 +9,10 @@ from math import inf
 from typing import ClassVar
 
 from armlearn.hardware.drivers.joints import TICKS_PER_TURN
-from armlearn.hardware.drivers.lerobot import MotorCalibration
+from armlearn.hardware.drivers.lerobot import LAST_TICK, MotorCalibration
 from armlearn.hardware.drivers.packets import Register
 from armlearn.hardware.drivers.registers import DYNAMIXEL, FEETECH, Family
-from armlearn.hardware.drivers.servo import LAST_TICK, DynamixelServo, FeetechServo
+from armlearn.hardware.drivers.servo import DynamixelServo, FeetechServo
 
 FULL_SPEED_TICKS_S = 3400.0
 FULL_LOAD_TICKS = 50.0
@@ -29,6 +29,8 @@ class EmulatedServo(ABC):
 
     family: ClassVar[Family]
     offset_sign: ClassVar[int]
+    stiffening = 1.0
+    """Its position gain, as a multiple of that at power-up."""
 
     def __init__(self, servo_id: int, saved: MotorCalibration | None) -> None:
         self.memory = bytearray(256)
@@ -162,6 +164,10 @@ class EmulatedFeetech(EmulatedServo):
 
 
 class EmulatedDynamixel(EmulatedServo):
+    """The maker does not say whether a limp one keeps a goal; set `keeps_limp_goal` either way."""
+
+    keeps_limp_goal = True
+    P_GAIN = 400  # an XL330's, at power-up
     family, offset_sign = DYNAMIXEL, 1
     ALERT, OUT_OF_RANGE, OVER_LIMIT, NO_ACCESS = 0x80, 4, 6, 7
     FIRST_RAM_ADDRESS = 64
@@ -176,6 +182,10 @@ class EmulatedDynamixel(EmulatedServo):
             self["model"], self["voltage"] = (1060, 120) if servo_id <= 2 else (1200, 50)
         self._distance = 0.0
 
+    def power_up(self) -> None:
+        super().power_up()
+        self["p_gain"] = self.P_GAIN
+
     def overload(self) -> None:
         self["fault"] |= OVERLOAD
         self["torque"] = 0
@@ -185,6 +195,10 @@ class EmulatedDynamixel(EmulatedServo):
 
     def answers(self, instruction_reads: bool) -> bool:
         return self["reply_level"] >= (1 if instruction_reads else 2)
+
+    @property
+    def stiffening(self) -> float:  # type: ignore[override]
+        return max(self["p_gain"], 1) / self.P_GAIN
 
     def _speed_limit(self) -> float:
         if self["speed"] == 0:
@@ -199,6 +213,8 @@ class EmulatedDynamixel(EmulatedServo):
         if address < self.FIRST_RAM_ADDRESS and was_powered:
             return self.NO_ACCESS
         if "goal" in written:
+            if not (was_powered or self.keeps_limp_goal):
+                return self.NO_ACCESS
             if self["watchdog"] < 0:
                 return self.OUT_OF_RANGE
             if single_turn and not self["min"] <= self["goal"] <= self["max"]:
