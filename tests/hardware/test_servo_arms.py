@@ -305,7 +305,7 @@ def test_the_hold_is_written_once_even_after_half_a_reply(arm, monkeypatch):
 
     def cut_short(deadline):
         monkeypatch.undo()
-        arm.emulator._send(read(deadline)[9:])
+        arm.emulator.unread += read(deadline)[9:]
         shoulder.writes.clear()
         raise KeyboardInterrupt
 
