@@ -33,7 +33,7 @@ run("move desk targets.csv --frame table --tool touched")
 # To move the arm from your own program instead, send it these goals.
 model = armlearn.load("desk")
 goals = model.solve(targets / 1000, frame="table", tool="touched", command=True, in_order=True)
-for degrees in model.to_motors(goals)[:3].round(2).tolist():
-    print({f"{name}.pos": angle for name, angle in zip(model.geometry.names, degrees, strict=True)})
+for action in model.to_actions(goals[:3]):
+    print({key: round(degrees, 2) for key, degrees in action.items()})
 
 run("verify desk --count 5 --tolerance 4")

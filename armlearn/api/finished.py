@@ -74,6 +74,10 @@ class FinishedRun:
         return journal_measurements(self.folder)
 
     @cached_property
+    def motors(self) -> Motors:
+        return Motors.of_run(self.folder, self.record)
+
+    @cached_property
     def arm(self) -> KnownArm:
         settings = self.record.settings
         names = tuple(self.record.joints)
@@ -81,7 +85,7 @@ class FinishedRun:
         arm = KnownArm.around(names, self.measurements.joints, sliding)
         arm = KnownArm.from_geometry(self.nominal) if self.nominal else arm
         if "motors" in settings:
-            arm = replace(arm, motor_units=Motors.of_run(self.record).units)
+            arm = replace(arm, motor_units=self.motors.units, motor_names=tuple(self.motors.names))
         return replace(
             arm, angle_unit=settings.get("angle_unit"), length_unit=settings.get("length_unit")
         )
@@ -98,8 +102,10 @@ class FinishedRun:
         return Output(self.arm, self.layout)
 
     def limits(self) -> Space:
-        """Where the joints may go: held ones nowhere, and without a URDF the range measured."""
+        """Where the joints may go: a rig's limits, the URDF's, or else the range measured."""
         space = self.nominal.bounds if self.nominal else Space.around(self.measurements.joints)
+        if self.nominal and self.motors.limits:
+            space = Space.parse(self.motors.limits)
         held = np.isin(self.record.joints, self.record.settings.get("held", []))
         stand = np.median(self.measurements.joints, axis=0)
         return Space(np.where(held, stand, space.low), np.where(held, stand, space.high))

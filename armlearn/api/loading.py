@@ -30,5 +30,5 @@ def aimed(model: Any, folder: RunFolder, record: Record) -> Any:
     view = copy(model)
     view.__class__ = aimed_class(model.__class__)
     view.aim_ = Aim(model, urdf, record.tip, read_lessons(folder))
-    view.motors_, view.folder_, view.record_ = Motors.of_run(record), folder, record
+    view.motors_, view.folder_, view.record_ = Motors.of_run(folder, record), folder, record
     return view

@@ -58,6 +58,13 @@ class Aimed(Regressor):
         """`poses` (n, d) as pulse widths in µs or, for a LeRobot arm, in LeRobot's degrees."""
         return self.motors_.from_si(self._rows(poses, "poses"))
 
+    def to_actions(self, poses: ArrayLike) -> list[dict[str, float]]:
+        """`poses` (n, d) for LeRobot's `send_action`: its degrees, under its motors' names."""
+        if self.motors_.unit != "lerobot":
+            raise InputError("this run has no LeRobot calibration file, so it has no actions")
+        keys = [f"{name}.pos" for name in self.motors_.names or self.joint_names]
+        return [dict(zip(keys, row, strict=True)) for row in self.to_motors(poses).tolist()]
+
     def from_motors(self, values: ArrayLike) -> Floats:
         """The inverse of `to_motors`."""
         return self.motors_.to_si(self._rows(values, "values"))

@@ -58,7 +58,7 @@ def init(
     from armlearn.rig.draft import NO_PORT, Draft
     from armlearn.rig.presets import PRESETS
 
-    if file.exists():
+    if file.exists() or file.is_symlink():
         raise InputError(f"{file} exists and is never overwritten; edit it, or name another file")
     if not is_rig_file(file):
         raise InputError(f"a rig file's name ends in .toml, and {file} does not")
@@ -83,8 +83,8 @@ def init(
     draft.write()
     if not port:
         say("No port was given; write it into the file before you use the real arm.")
-    if known.address_key == "id" and set(draft.joint_names) != set(known.joints):
-        say("The URDF's joints are not the preset's, so they got its ids in order; check each id.")
+    for remark in draft.remarks:
+        say(remark)
     if known.lerobot and calibration is None:
         say("If LeRobot has calibrated this arm, name its file as `calibration` under [arm].")
     say(f"Wrote {file}. Next: armlearn check {file}")

@@ -11,6 +11,7 @@ from armlearn.rig import Rig, open_rig
 from armlearn.rig.opened import CALIBRATION, digest
 from armlearn.sim.builtin import BUILT_IN
 from armlearn.storage.folder import NOMINAL_URDF, Record, RunFolder
+from armlearn.storage.motors import calibration_of, same_calibration
 
 # Beyond those of a run and of its random rivals, so that no noise is drawn twice.
 LATER_STREAMS = 2 * 10**9
@@ -76,6 +77,8 @@ def _require_same(rig: Rig, folder: RunFolder, record: Record, sensor: bool) -> 
         if value == now.get(name) or (name.startswith("sensor.") and not sensor):
             continue
         if name == CALIBRATION:
+            if same_calibration(folder, record, calibration_of(rig)):
+                continue
             raise InputError(
                 f"the rig's LeRobot calibration has changed since the run in {folder.path}, and "
                 "with it the joints' zeros; learn a new run"

@@ -15,7 +15,7 @@ from armlearn.errors import InputError, RunFolderError
 from armlearn.rig import Rig
 from armlearn.rig.opened import CALIBRATION
 from armlearn.storage.folder import JOURNAL, Record, RunFolder
-from armlearn.storage.motors import Motors
+from armlearn.storage.motors import Motors, calibration_of, same_calibration
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,13 @@ class Request:
         asked = self._new_record(rig, model, strategy, record.seed, settings["budget"])
         before, now = _fixed(record), _fixed(asked)
         for name in before | now:
-            if name == CALIBRATION and before.get(name) != now.get(name):
-                raise RunFolderError(
-                    f"the LeRobot calibration file has changed since {folder.path} was begun, and "
-                    "with it the joints' zeros; choose another --out to calibrate afresh"
-                )
-            if before.get(name) != now.get(name):
+            if name == CALIBRATION:
+                if not same_calibration(folder, record, calibration_of(rig)):
+                    raise RunFolderError(
+                        f"the LeRobot calibration file has changed since {folder.path} was begun, "
+                        "and with it the joints' zeros; choose another --out to calibrate afresh"
+                    )
+            elif before.get(name) != now.get(name):
                 was = f"{name} {before.get(name)}, not {now.get(name)}"
                 if name in ("URDF", "--reference"):  # their hashes tell a user nothing
                     was = f"another {name}" if before.get(name) else f"no {name}"

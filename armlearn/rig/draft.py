@@ -7,21 +7,26 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from armlearn.errors import InputError
-from armlearn.hardware.drivers.joints import REST_SLACK, Joints
+from armlearn.hardware.drivers.joints import REST_SLACK, Joints, require_wrist_pitch
+from armlearn.hardware.drivers.lerobot import Calibration
 from armlearn.kinematics.geometry import Geometry
 from armlearn.kinematics.urdf import Urdf
+from armlearn.rig.builds import KOCH, PUBLISHED, REDRAWN, ROUNDED, SHORT_KOCH, Build, layout_of
 from armlearn.rig.file import RigFile
 from armlearn.rig.presets import Preset
 
 NO_PORT = "YOUR_PORT"
 # A URDF without limits says nothing of cables and stops.
 ENDLESS_DEG = 90.0
+# Either way: half a turn in all is what the slack of a wrist camera's cable is taken to allow.
+ROLL_DEG = 90.0
 HEADER = "# A rig file for armlearn. Next: `armlearn check` on this file, then `armlearn learn`."
 COMMENTS = {
     "tip": "the link that carries the marker or the pen",
@@ -72,7 +77,23 @@ class Draft:
         # A home-made arm has the joints that its owner lists.
         if self.limits and self.preset.address_key != "id":
             return tuple(self.limits)
-        return self.preset.joints
+        return tuple(self._motors) if self.preset.address_key == "id" else self.preset.joints
+
+    @property
+    def remarks(self) -> Iterator[str]:
+        """What was assumed, for the user to check."""
+        build = self.preset.build
+        if build and any(name != motor for name, motor in self._bound.items()):
+            pairs = (f"{name} is {m} (id {self._motors[m]})" for name, m in self._bound.items())
+            yield f"The URDF's joints got the motors in order, so check each: {', '.join(pairs)}."
+        if build and self.geometry and self._signs is None:
+            yield (
+                f"The URDF {'is' if build.describes(self.geometry, REDRAWN) else 'is not known as'}"
+                f" {build.name}. Nothing tells which way its servos count, so each sign is 1; turn "
+                "each joint by hand, and compare `armlearn check` with the URDF."
+            )
+        if self._roll and self._roll not in self.limits:
+            yield f"{self._roll} keeps to ±{ROLL_DEG:g}° to spare a cable; --limit changes that."
 
     @property
     def is_planar(self) -> bool:
@@ -116,28 +137,76 @@ class Draft:
 
     def _joints(self) -> dict[str, dict[str, Any]]:
         names, preset = self.joint_names, self.preset
-        if len(names) > len(preset.addresses):
-            raise InputError(
-                f"{len(names)} joints move the tip ({', '.join(names)}), but this preset has "
-                f"{len(preset.addresses)} motors; choose another --preset, or a --tip before the "
-                "gripper's own joint"
-            )
+        if preset.build and self.geometry:
+            self._require_build(preset.build, self.geometry)
         if unknown := [name for name in self.limits if name not in names]:
             raise InputError(f"--limit names {unknown[0]!r}; the joints are {', '.join(names)}")
-        by_name = set(names) <= set(preset.joints) and preset.address_key == "id"
         joints = {}
-        for index, name in enumerate(names):
-            address = preset.addresses[preset.joints.index(name) if by_name else index]
+        for index, (name, motor) in enumerate(self._bound.items()):
             offset, limits = 0.0, self.limits.get(name)
             if self.geometry is not None:
                 low, high = self.geometry.low[index], self.geometry.high[index]
                 if not np.isfinite(high - low):
                     limits = limits or (-ENDLESS_DEG, ENDLESS_DEG)
-                elif preset.centred and abs(low + high) / 2 > REST_SLACK:
+                elif (preset.centred or self.calibration) and abs(low + high) / 2 > REST_SLACK:
                     offset = float(np.degrees((low + high) / 2).round())
-            joints[name] = {preset.address_key: address, "sign": 1, "offset_deg": offset}
+            if name == self._roll:
+                limits = limits or (offset - ROLL_DEG, offset + ROLL_DEG)
+            sign = self._signs[index] if self._signs else 1
+            joints[name] = {
+                preset.address_key: self._motors[motor],
+                "sign": sign,
+                "offset_deg": offset,
+            }
             joints[name] |= dict(zip(("low_deg", "high_deg"), limits or (), strict=False))
         return joints
+
+    @cached_property
+    def _motors(self) -> dict[str, int | str]:
+        """The address of each by its name, base first: LeRobot's if there is a file."""
+        preset = self.preset
+        if self.calibration and preset.address_key == "id":
+            return dict(Calibration.read(self.calibration.expanduser()).arm_ids)
+        pairs = zip_longest(preset.joints, preset.addresses)
+        return {name or f"spare {address}": address for name, address in pairs}
+
+    @cached_property
+    def _bound(self) -> dict[str, str]:
+        """Each joint's motor: the one of its name if all have one, else the next from the base."""
+        names, motors = self.joint_names, self._motors
+        if len(names) > len(motors):
+            raise InputError(
+                f"{len(names)} joints move the tip ({', '.join(names)}), but "
+                f"{self.calibration or 'this preset'} has {len(motors)} motors for the arm; choose "
+                "another --preset or --calibration, or a --tip before the gripper's own joint"
+            )
+        by_name = self.preset.address_key == "id" and set(names) <= set(motors)
+        return dict(zip(names, names if by_name else motors, strict=False))
+
+    @cached_property
+    def _signs(self) -> list[int] | None:
+        """None unless the URDF is the preset's arm, and its servos' directions are known."""
+        build = self.preset.build
+        return build.signs(self.geometry) if build and self.geometry else None
+
+    @property
+    def _roll(self) -> str | None:
+        """The joint that would wind up the cable of a camera on the wrist."""
+        rolls = self.preset.build and self.geometry and layout_of(self.geometry).endswith("pr")
+        return self.joint_names[-1] if rolls else None
+
+    def _require_build(self, wanted: Build, geometry: Geometry) -> None:
+        """Refuse the URDF of another published arm. LeRobot's file settles a Koch's joints."""
+        fitting = SHORT_KOCH if wanted is KOCH and self.calibration else wanted
+        for build in PUBLISHED:
+            if build is not fitting and build.describes(geometry, ROUNDED):
+                raise InputError(
+                    f"{self.urdf_path} is {build.name}, but this preset is for {wanted.name}; "
+                    "choose another --preset or --urdf"
+                    + ", or give that arm's own --calibration"
+                    * (build is SHORT_KOCH)
+                )
+        require_wrist_pitch(geometry, list(self._bound.values()))
 
     def _relative(self, path: Path) -> str:
         """From the rig file, so that the two can move together, unless they are far apart."""

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from armlearn.hardware.drivers.lerobot import USUAL_NAMES
+from armlearn.rig.builds import KOCH, OPEN_MANIPULATOR, SO_ARM, Build
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -20,6 +23,8 @@ class Preset:
     centred: bool = False
     """Whether a motor's zero is the middle of its joint's travel."""
     lerobot: bool = False
+    build: Build | None = None
+    """The arm that it describes, unless it is for any home-made one."""
     pen: dict[str, Any] = field(default_factory=dict)
 
 
@@ -27,16 +32,17 @@ _SO101 = Preset(
     "feetech",
     "id",
     (1, 2, 3, 4, 5),
-    ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll"),
+    USUAL_NAMES,
     stand_in="desktop",
     tips=("gripper_frame_link",),
     centred=True,
     lerobot=True,
+    build=SO_ARM,
 )
 PRESETS = {
     "so100": replace(_SO101, tips=("gripper_frame_link", "gripper")),
     "so101": _SO101,
-    "koch": replace(_SO101, driver="dynamixel", tips=("gripper-static-motor_v2_1",)),
+    "koch": replace(_SO101, driver="dynamixel", tips=("gripper-static-motor_v2_1",), build=KOCH),
     "open-manipulator-x": Preset(
         "dynamixel",
         "id",
@@ -44,6 +50,7 @@ PRESETS = {
         ("joint1", "joint2", "joint3", "joint4"),
         stand_in="four_axis",
         tips=("end_effector_link",),
+        build=OPEN_MANIPULATOR,
     ),
     "arduino": Preset(
         "arduino",

@@ -13,6 +13,7 @@ from armlearn.storage.folder import RECORD, Record, RunFolder
 from armlearn.units import UNITS, Unit
 
 if TYPE_CHECKING:
+    from armlearn.hardware.drivers.lerobot import Calibration, MotorCalibration
     from armlearn.rig import Rig
 
 LEROBOT_COPY = "lerobot.json"
@@ -26,6 +27,8 @@ class Motors(BaseModel):
     zeros: list[float] = []
     limits: list[tuple[float, float]] | None = None
     """Those of the rig, in radians."""
+    names: list[str] = []
+    """LeRobot's, which may not be the URDF's."""
 
     @classmethod
     def of_rig(cls, rig: "Rig") -> Self:
@@ -39,21 +42,25 @@ class Motors(BaseModel):
         elif joints.calibration:
             motors.unit, sizes = "lerobot", np.sign(joints.gain) * UNITS["lerobot"].size
             centres = np.zeros_like(sizes)
+            motors.names = [motor.lerobot_name for motor in joints.motors]
         else:
             return motors
         motors.sizes, motors.zeros = sizes.tolist(), (centres - joints.offset / sizes).tolist()
         return motors
 
     @classmethod
-    def of_run(cls, record: Record) -> Self:
+    def of_run(cls, folder: RunFolder, record: Record) -> Self:
         name, count = record.settings.get("angle_unit"), len(record.joints)
         if name in ("us", "lerobot") and not record.settings.get("joint_map"):
             unit = UNITS[name]
             return cls(unit=name, sizes=[unit.size] * count, zeros=[unit.zero] * count)
         try:
-            return cls.model_validate(record.settings.get("motors", {}))
+            motors = cls.model_validate(record.settings.get("motors", {}))
         except ValidationError as error:
             raise RunFolderError(f"the motors in {RECORD} are damaged: {error}") from None
+        if motors.unit == "lerobot" and not motors.names and (saved := _copied(folder, record)):
+            motors._migrate(saved)
+        return motors
 
     @property
     def units(self) -> tuple[Unit, ...]:
@@ -69,12 +76,36 @@ class Motors(BaseModel):
         self._require_unit()
         return np.asarray((values - self.zeros) * self.sizes)
 
+    def _migrate(self, saved: "dict[str, MotorCalibration]") -> None:
+        """Format 1 has no names, and limits that reach the ends of LeRobot's range."""
+        from armlearn.hardware.drivers.settings import STOP_MARGIN_DEG
+
+        self.names = list(saved)
+        reach = np.array([(m.range_max - m.middle) * 360 / 4095 for m in saved.values()])
+        ends = np.sort(self.to_si(np.outer([-1, 1], np.maximum(reach - STOP_MARGIN_DEG, 0))), 0)
+        self.limits = np.clip(np.transpose(self.limits or ends.T), *ends).T.tolist()
+
     def _require_unit(self) -> None:
         if self.unit is None:
             raise InputError(
                 "this run has neither pulse widths nor a LeRobot calibration file; its joints are "
                 "in radians"
             )
+
+
+def calibration_of(rig: "Rig") -> "Calibration | None":
+    return None if rig.driver is None else rig.driver.joints.calibration
+
+
+def same_calibration(folder: RunFolder, record: Record, now: "Calibration | None") -> bool:
+    """Whether `now` has the run's own entries for the joints of its chain. Others may differ."""
+    noted = record.settings.get("calibration")
+    if not (noted and now):
+        return not (noted or now)
+    if now.hash == noted["hash"]:
+        return True
+    before = _copied(folder, record)
+    return before is not None and all(now.motors.get(name) == was for name, was in before.items())
 
 
 def require_same_calibration(folder: RunFolder, record: Record) -> None:
@@ -90,9 +121,23 @@ def require_same_calibration(folder: RunFolder, record: Record) -> None:
             f"the model holds only with the values in {copy}",
             stacklevel=3,
         )
-    elif Calibration.read(path).hash != noted["hash"]:
+    elif not same_calibration(folder, record, Calibration.read(path)):
         raise RunFolderError(
             f"LeRobot's calibration file {path} has changed since the run in {folder.path}, so "
             f"the same angles no longer mean the same pose. Learn a new run, or copy {copy} back "
             "and let LeRobot write it to the servos"
         )
+
+
+def _copied(folder: RunFolder, record: Record) -> "dict[str, MotorCalibration] | None":
+    """The chain's entries in the run's copy of LeRobot's file, unless that is lost or edited."""
+    from armlearn.hardware.drivers.lerobot import Calibration
+
+    if not (folder / LEROBOT_COPY).is_file():
+        return None
+    copy = Calibration.read(folder / LEROBOT_COPY)
+    if copy.hash != record.settings["calibration"]["hash"]:
+        return None
+    rig = record.settings["rig"]
+    names = [copy.name_of(joint, rig[f"arm.joints.{joint}.id"]) for joint in record.joints]
+    return {name: copy.motors[name] for name in names}

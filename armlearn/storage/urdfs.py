@@ -53,7 +53,7 @@ def with_tool(calibrated: bytes, aim: Aim, poses: Floats) -> bytes:
 
 
 def for_lerobot(calibrated: bytes, names: list[str], motors: Motors, usual: Floats) -> bytes:
-    """With the rig's signs and offsets built in, so that the joints take LeRobot's angles.
+    """With the rig's signs and offsets built in, so that joints take LeRobot's names and angles.
 
     LeRobot counts 4095 ticks to a turn, and the servo 4096. No URDF can hold that ratio, so each
     zero is made exact at the `usual` pose; 90° away from it, a joint is off by 0.022°.
@@ -76,6 +76,13 @@ def for_lerobot(calibrated: bytes, names: list[str], motors: Motors, usual: Floa
         elif (mimic := joint.mimic) and mimic.joint in signs:
             shift = mimic.offset + mimic.multiplier * offsets[mimic.joint]
             _set(element, "mimic", multiplier=mimic.multiplier * signs[mimic.joint], offset=shift)
+    renamed = dict(zip(names, motors.names or names, strict=True))
+    # A joint outside the chain may already have one of those names.
+    renamed |= {name: f"{name}_urdf" for name in set(renamed.values()) - set(names)}
+    for tag, key in (("joint", "name"), ("mimic", "joint")):
+        for element in robot.getElementsByTagName(tag):
+            if element.getAttribute(key) in renamed:
+                element.setAttribute(key, renamed[element.getAttribute(key)])
     return document.serialise(page)
 
 

@@ -1,4 +1,4 @@
-"""An emulated LeRobot arm with a reversed joint, an offset and a mesh, and no camera."""
+"""An emulated LeRobot arm with no camera: a reversed joint, a renamed one, an offset, a mesh."""
 
 import json
 import os
@@ -23,6 +23,7 @@ from armlearn.live.scoring import free_poses
 from armlearn.storage.folder import RunFolder
 from experiments.landing import EXAMPLES, true_tool
 from tests.api.bench import write
+from tests.hardware.rigs import SO_JOINTS
 
 TICK = 2 * np.pi / 4096
 TRIANGLE = """facet normal 0 0 1
@@ -53,12 +54,15 @@ def home(tmp_path_factory):
         '<link name="base"><visual><geometry><mesh filename="meshes/base.stl"/></geometry></visual>'
     )
     drawing = (Path(armlearn.__file__).parent / "sim" / "robots" / "desktop.urdf").read_text()
+    drawing = drawing.replace('"wrist_roll"', '"Revolute 5"')
     (folder / "arm" / "arm.urdf").write_text(drawing.replace('<link name="base">', mesh))
     shutil.copy(EXAMPLES / "rigs" / "my_arm.json", folder)
     rig = (EXAMPLES / "rigs" / "lerobot.toml").read_text().partition("[sensor]")[0]
     rig = rig.replace("../../armlearn/sim/robots/desktop.urdf", "arm/arm.urdf")
     rig = rig.replace("elbow_flex = {", "elbow_flex = { sign = -1, offset_deg = -12,")
     rig = rig.replace("wrist_flex = {", "wrist_flex = { offset_deg = 20,")
+    rig = rig.replace("wrist_roll = {", '"Revolute 5" = { id = 5,')
+    rig = rig.replace("low_deg = -75, high_deg = 75", "", 1)
     (folder / "rig.toml").write_text(rig + '[sensor]\nkind = "prompt"\nemulated_noise_mm = 0.1\n')
     arguments = (
         "learn",
@@ -92,7 +96,7 @@ def poses(rig):
 def lerobot_degrees(home, rig, poses):
     """From the ticks, as LeRobot works them out."""
     saved = json.loads((home / "my_arm.json").read_text())
-    middles = [(saved[n]["range_min"] + saved[n]["range_max"]) / 2 for n in rig.driver.joint_names]
+    middles = [(saved[n]["range_min"] + saved[n]["range_max"]) / 2 for n in SO_JOINTS]
     return (rig.driver.joints.to_motor(poses) - middles) * 360 / 4095
 
 
@@ -108,6 +112,64 @@ def test_lerobots_degrees_go_in_and_out(home, run, rig, poses, command, tmp_path
     assert_allclose(model.predict(model.from_motors(angles)), tips, atol=2e-6)
 
 
+def test_actions_come_out_under_lerobots_names(run, poses, command, tmp_path):
+    model = armlearn.load(run)
+    (action,) = model.to_actions(poses[:1])
+    assert list(action) == [f"{name}.pos" for name in SO_JOINTS]
+    assert list(action.values()) == model.to_motors(poses[:1])[0].tolist()
+    assert Urdf.read(run / "lerobot.urdf").geometry().names == tuple(SO_JOINTS)
+    table = write(tmp_path / "t.csv", None, model.predict(poses))
+    solved = command("solve", run, table, "--angle-unit", "lerobot").out
+    assert "wrist_roll (lerobot)" in solved
+    table.write_text(solved)
+    tips = command("predict", run, table, "--json").json()["tips"]
+    assert_allclose(tips, model.predict(poses), atol=2e-6)
+
+
+def as_released(run, folder):
+    """A copy of the run with motors as format 1 has them: no names, and no margin."""
+    copy = shutil.copytree(run, folder / "run")
+    record = json.loads((copy / "run.json").read_text())
+    del record["settings"]["motors"]["names"]
+    record["settings"]["motors"]["limits"][0] = [-1280 * TICK, 1280 * TICK]
+    (copy / "run.json").write_text(json.dumps(record))
+    return copy
+
+
+def test_nothing_chosen_solved_or_planned_is_near_a_stop(run, command, tmp_path):
+    stop = 1280 * TICK  # of the shoulder's pan, in my_arm.json
+    visits = RunFolder(run).journal(RunFolder(run).record()).visits
+    chosen = np.abs([visit.commanded[0] for visit in visits])
+    assert np.degrees(stop - chosen.max()) >= 5
+    for folder in (run, as_released(run, tmp_path)):
+        model = armlearn.load(folder)
+        near = [[stop - 0.01, 0.2, 0.2, 0.2, 0]]
+        found = model.reach(model.predict(near), near)
+        assert not found.solved[0] and np.degrees(stop - found.poses[0, 0]) > 4.99
+        assert "wrist_roll.pos" in model.to_actions(near)[0]
+    planned = np.array(command("plan", run, "-n", 6, "--json").json()["joints"])
+    assert np.degrees(stop - np.abs(planned[:, 0]).max()) >= 5
+
+
+def test_a_new_range_for_the_gripper_leaves_the_run_valid(home, run, poses, command, tmp_path):
+    path, copy = home / "my_arm.json", as_released(run, tmp_path)
+    table = write(tmp_path / "t.csv", None, armlearn.load(run).predict(poses[:1]))
+    resume = ["learn", home / "rig.toml", "--emulate", "--budget", 36, "--out", copy]
+    original = path.read_text()
+    try:
+        path.write_text(original.replace("760", "800"))
+        assert "has changed since" in command(*resume).err
+        path.write_text(original.replace("3470", "3400"))
+        uses = ["move", copy, table], ["verify", copy, "--count", 3], ["teach", copy, "tool"]
+        for use in (*uses, resume):
+            done = command(*use)
+            assert done.status == 0, done.err
+        path.write_text(original)
+        armlearn.load(copy)
+    finally:
+        path.write_text(original)
+
+
 def test_the_exported_urdf_takes_lerobots_angles(home, run, rig, poses):
     ours, theirs = (Urdf.read(run / f).geometry() for f in ("calibrated.urdf", "lerobot.urdf"))
     angles = np.radians(lerobot_degrees(home, rig, poses))
@@ -121,7 +183,7 @@ def test_placo_finds_the_meshes_and_agrees(home, run, rig, poses):
     if not python:
         pytest.skip("placo is not installed, and ARMLEARN_PLACO_PYTHON names no Python that has it")
     angles = np.radians(lerobot_degrees(home, rig, poses)).tolist()
-    named = json.dumps([dict(zip(rig.driver.joint_names, row, strict=True)) for row in angles])
+    named = json.dumps([dict(zip(SO_JOINTS, row, strict=True)) for row in angles])
     arguments = [python, "-c", IN_PLACO, run / "lerobot.urdf", named]
     done = subprocess.run(arguments, capture_output=True, text=True, cwd=home.parent, check=False)
     assert done.returncode == 0, done.stderr

@@ -5,8 +5,10 @@ import sys
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 from armlearn.cli import init
+from armlearn.kinematics.urdf import Urdf
 from armlearn.rig import open_rig
 from armlearn.rig.file import RigFile
 from armlearn.rig.presets import PRESETS
@@ -35,7 +37,6 @@ def test_each_preset_gives_a_rig_that_passes_its_check(preset, command, tmp_path
     ("preset", "urdf", "ids"),
     [
         ("so101", "so101_new_calib", [1, 2, 3, 4, 5]),
-        ("koch", "low-cost-arm", [1, 2, 3, 4]),
         ("open-manipulator-x", "open_manipulator_x", [11, 12, 13, 14]),
     ],
 )
@@ -44,6 +45,106 @@ def test_presets_suit_the_makers_urdfs(preset, urdf, ids, command, data):
     report = command("check", "rig.toml", "--emulate", "--json").json()
     assert report["ready"]
     assert [joint["address"] for joint in report["joints"]] == [f"id {i}" for i in ids]
+
+
+def drawn(path, joints):
+    """A URDF of revolute joints, each as xyz, rpy, axis and limits; its tip is the last link."""
+    parts = ['<robot name="arm"><link name="l0"/>']
+    for i, (xyz, rpy, axis, low, high) in enumerate(joints, 1):
+        parts.append(
+            f'<link name="l{i}"/><joint name="j{i}" type="revolute"><parent link="l{i - 1}"/>'
+            f'<child link="l{i}"/><origin xyz="{xyz}" rpy="{rpy}"/><axis xyz="{axis}"/>'
+            f'<limit lower="{low}" upper="{high}" effort="1" velocity="1"/></joint>'
+        )
+    path.write_text("".join([*parts, "</robot>"]))
+    return path
+
+
+# The figures of Simulation/SO100/so100.urdf in TheRobotStudio/SO-ARM100.
+SO100 = [
+    ("0 -0.0452 0.0165", "1.57079 0 0", "0 1 0", -2, 2),
+    ("0 0.1025 0.0306", "-1.8 0 0", "1 0 0", 0, 3.5),
+    ("0 0.11257 0.028", "1.57079 0 0", "1 0 0", -3.14158, 0),
+    ("0 0.0052 0.1349", "-1 0 0", "1 0 0", -2.5, 1.2),
+    ("0 -0.0601 0", "0 1.57079 0", "0 1 0", -3.14158, 3.14158),
+]
+LONG_ARM = [*SO100[:3], ("0 0.0052 0.2", *SO100[3][1:]), SO100[4]]
+
+
+@pytest.fixture
+def set_up(command, tmp_path):
+    """Runs `init`, and gives its result and the joints that it wrote."""
+
+    def run(preset, urdf, *more):
+        result = command("init", "--preset", preset, "--urdf", urdf, "--sensor", "prompt", *more)
+        if not (path := tmp_path / "rig.toml").exists():
+            return result, None
+        joints = RigFile.read(path).contents.arm.joints
+        path.unlink()
+        return result, list(joints.values())
+
+    return run
+
+
+def test_the_so100s_urdf_moves_as_the_so101s_for_the_same_ticks(set_up, tmp_path, data):
+    axes = []
+    for urdf in (drawn(tmp_path / "so100.urdf", SO100), data / "urdf/so101_new_calib.urdf"):
+        result, joints = set_up("so100", urdf)
+        assert "Nothing tells" not in result.err
+        assert (joints[4].low_deg, joints[4].high_deg) == (-90, 90)
+        geometry = Urdf.read(urdf).geometry("l5" if not axes else "gripper_frame_link")
+        lines = geometry.joint_lines(np.radians([[joint.offset_deg for joint in joints]]))[0][0]
+        axes.append(lines * [[joint.sign] for joint in joints])
+    # The one faces -y, and the other +x. In the middle of its travel the SO-100's wrist dips by 7°.
+    assert_allclose(axes[0] @ [[0, 1, 0], [-1, 0, 0], [0, 0, 1]], axes[1], atol=0.15)
+    assert [joint.sign for joint in joints] == [1] * 5
+
+
+@pytest.mark.parametrize(
+    ("preset", "urdf", "message"),
+    [
+        ("koch", "low-cost-arm", "four-joint Koch"),
+        ("koch", "so101_new_calib", "is an SO-100 or SO-101"),
+        ("so101", "open_manipulator_x", "is an OpenManipulator-X"),
+        ("open-manipulator-x", "low-cost-arm", "four-joint Koch"),
+    ],
+)
+def test_a_preset_refuses_another_arms_urdf(preset, urdf, message, set_up, data):
+    tips = {"low": "gripper-static-motor_v2_1", "so1": "gripper_link", "ope": "end_effector_link"}
+    result, joints = set_up(preset, data / f"urdf/{urdf}.urdf", "--tip", tips[urdf[:3]])
+    assert message in result.err and joints is None
+
+
+def test_a_roll_never_gets_the_servo_that_pitches(set_up, tmp_path, data):
+    short, koch = drawn(tmp_path / "a.urdf", SO100[:3] + SO100[4:]), data / "urdf/low-cost-arm.urdf"
+    write_calibration(tmp_path)
+    for result, joints in set_up("koch", short), set_up("koch", koch, "--calibration", "arm.json"):
+        assert "wrist_flex" in result.err and joints is None
+    motors = json.loads((tmp_path / "arm.json").read_text())
+    del motors["wrist_flex"]
+    (tmp_path / "arm.json").write_text(json.dumps(motors))
+    joints = set_up("koch", koch, "--calibration", "arm.json")[1]
+    assert [joint.id for joint in joints] == [1, 2, 3, 5]
+
+
+@pytest.mark.parametrize("preset", ["so100", "koch"])
+def test_an_unknown_arm_gets_none_of_the_presets_signs(preset, set_up, tmp_path):
+    result, joints = set_up(preset, drawn(tmp_path / "long.urdf", LONG_ARM), "--limit", "j5=-9:9")
+    assert "is not known as" in result.err and "j4 is wrist_flex (id 4)" in result.err
+    assert [joint.sign for joint in joints] == [1] * 5
+    assert joints[4].high_deg == 9
+
+
+@pytest.mark.parametrize("preset", ["so101", "koch", "open-manipulator-x"])
+@pytest.mark.parametrize("prefix", ["", "arm_"])
+def test_ids_come_from_lerobots_file(preset, prefix, set_up, command, tmp_path):
+    write_calibration(tmp_path)
+    motors = json.loads((tmp_path / "arm.json").read_text())
+    motors = {prefix + name: entry | {"id": entry["id"] + 20} for name, entry in motors.items()}
+    (tmp_path / "arm.json").write_text(json.dumps(motors, sort_keys=True))
+    joints = set_up(preset, drawn(tmp_path / "a.urdf", LONG_ARM), "--calibration", "arm.json")[1]
+    assert [joint.id for joint in joints] == [21, 22, 23, 24, 25]
+    assert [joint.offset_deg for joint in joints] == [0, 100, -90, -37, 0]
 
 
 def test_init_asks_for_what_it_needs(command, monkeypatch, tmp_path):

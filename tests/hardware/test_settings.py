@@ -61,7 +61,7 @@ def test_a_roll_is_not_given_the_servo_that_pitches(tmp_path, data):
     urdf, tip = Urdf.read(data / "urdf/low-cost-arm.urdf"), "gripper-static-motor_v2_1"
     table = {name: {"id": i} for i, name in enumerate(urdf.geometry(tip).names, 1)}
     settings = settings_for("dynamixel", **write_calibration(tmp_path) | {"joints": table})
-    with pytest.raises(InputError, match=r"Revolute 6 does not pitch.*id 4.*wrist_flex"):
+    with pytest.raises(InputError, match=r"Revolute 6 does not pitch.*wrist_flex"):
         Joints(settings, urdf, tip, tmp_path)
 
 

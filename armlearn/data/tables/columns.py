@@ -120,7 +120,7 @@ def find_position(table: Table, *, measured: bool) -> list[Column]:
 
 def find_joints(table: Table, names: Sequence[str] | None) -> list[Column]:
     """The joints' columns, from base to tip; `names` are the arm's own, if it is known."""
-    groups = _groups_by_name(table, names) if names else {}
+    groups = groups_by_name(table, names) if names else {}
     if not groups:
         groups = _groups_by_number(table, len(names) if names else None)
     groups = {stem: c for stem, c in groups.items() if not says(stem, OTHER_QUANTITY)}
@@ -136,7 +136,7 @@ def find_joints(table: Table, names: Sequence[str] | None) -> list[Column]:
 
 def find_approach(table: Table, names: Sequence[str]) -> list[Column] | None:
     """Columns such as `elbow approach` or `approach_3`, if every joint has one."""
-    groups = _groups_by_name(table, names) | _groups_by_number(table, len(names), "approach")
+    groups = groups_by_name(table, names) | _groups_by_number(table, len(names), "approach")
     return next((columns for stem, columns in groups.items() if "approach" in stem), None)
 
 
@@ -169,7 +169,7 @@ def _quoted(text: str) -> str:
     return text if re.fullmatch(r"[\w,.-]+", text) else f'"{text}"'
 
 
-def _groups_by_name(table: Table, names: Sequence[str]) -> Groups:
+def groups_by_name(table: Table, names: Sequence[str]) -> Groups:
     """Titles that are the joints' names, each with the same other words or none."""
     exact = [_matching(table.columns, name) for name in names]
     by_stem: dict[Words, list[list[Column]]] = defaultdict(lambda: [[] for _ in names])

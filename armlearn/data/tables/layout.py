@@ -53,6 +53,7 @@ class KnownArm:
     seen: Floats | None = None  # (n, k): the tips measured so far, in m
     # What `us` or `lerobot` means for each joint of a rig, with its sign, zero and scale.
     motor_units: tuple[Unit, ...] = ()
+    motor_names: tuple[str, ...] = ()  # LeRobot's
 
     def own_units(self, units: list[Unit]) -> list[Unit]:
         """`units`, one per joint, with the rig's own in place of a motor's nominal one."""

@@ -30,7 +30,8 @@ class Output:
     def poses(self, poses: Floats) -> Columns:
         """As the controller shows them."""
         units = [self.length if slides else self.angle for slides in self.arm.sliding]
-        return in_units(self.arm.names, self.joint_map.shown(poses), self.arm.own_units(units))
+        names = (self.angle.name == "lerobot" and self.arm.motor_names) or self.arm.names
+        return in_units(names, self.joint_map.shown(poses), self.arm.own_units(units))
 
     def points(self, points: Floats, prefix: str = "") -> Columns:
         names = [prefix + axis for axis in "xyz"[: points.shape[1]]]

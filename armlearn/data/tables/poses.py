@@ -108,6 +108,8 @@ def _joint_columns(table: Table, arm: KnownArm | None, layout: Layout) -> list[C
         return chosen
     if not table.has_header and arm and len(table.columns) == len(arm.names):
         return table.columns
+    if arm and arm.motor_names and columns.groups_by_name(table, arm.motor_names):
+        return columns.find_joints(table, arm.motor_names)
     return columns.find_joints(table, arm.names if arm else None)
 
 

@@ -96,7 +96,7 @@ class Joints:
         if self.calibration:
             low, high = self.narrowed(low, high, self.off_stops(bounds))
         if urdf is not None:
-            _require_wrist(urdf.geometry(tip), self.motors)
+            require_wrist_pitch(urdf.geometry(tip), [motor.lerobot_name for motor in self.motors])
             inner_low, inner_high = inset(self.drawn_low, self.drawn_high, self._margin)
             rest = np.radians([motor.rest_deg for motor in self.motors])
             rest[(rest < low - 1e-6) | (rest > high + 1e-6)] = nan
@@ -156,6 +156,16 @@ def inset(low: Floats, high: Floats, margin: Floats | float) -> tuple[Floats, Fl
     """Limits `margin` inside `low` and `high`. A short range keeps its middle half."""
     margin = np.clip((high - low) / 4, 0, margin)
     return low + margin, high - margin
+
+
+def require_wrist_pitch(geometry: Geometry, lerobot_names: list[str]) -> None:
+    """A URDF that lacks the wrist's pitch, taken in order, gives that servo to its roll."""
+    flexes = lerobot_names[-2:] == ["elbow_flex", "wrist_flex"]
+    if flexes and abs(geometry.axes[-1] @ geometry.axes[-2]) < 0.5:
+        raise InputError(
+            f"the URDF's {geometry.names[-1]} does not pitch as the elbow does, but its servo is "
+            "LeRobot's wrist_flex; name a URDF that has every joint of this arm"
+        )
 
 
 def _chain(settings: AnySettings, urdf: Urdf | None, tip: str | None) -> tuple[str, ...]:
@@ -230,17 +240,6 @@ def _require_distinct(names: Sequence[str], motors: Sequence[Motor]) -> None:
             raise InputError(
                 f"{other} and {name} both have {motor.key} = {motor.address}; each needs its own"
             )
-
-
-def _require_wrist(geometry: Geometry, motors: Sequence[Motor]) -> None:
-    """A URDF that lacks the wrist's pitch, taken in order, gives its roll that servo."""
-    flexes = [motor.lerobot_name for motor in motors[-2:]] == ["elbow_flex", "wrist_flex"]
-    if flexes and abs(geometry.axes[-1] @ geometry.axes[-2]) < 0.5:
-        raise InputError(
-            f"the URDF's {geometry.names[-1]} does not pitch as the elbow does, but its servo, id "
-            f"{motors[-1].address}, is LeRobot's wrist_flex; name a URDF that has every joint of "
-            "this arm"
-        )
 
 
 def _require_limits(names: Sequence[str], motors: Sequence[Motor]) -> None:

@@ -17,6 +17,9 @@ from armlearn.errors import InputError, first_cause
 
 MAX_BYTES = 1 << 20
 LAST_TICK = 4095
+USUAL_NAMES = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll")
+# How the names of other motors end. A shadow is a joint's second motor, which follows the first.
+NO_JOINTS = ("gripper", "wheel", "shadow")
 OLD_FORMAT = (
     "it has the old format, of LeRobot before mid-2025, which records no ranges; calibrate the arm "
     "again with a present release of LeRobot"
@@ -91,6 +94,16 @@ class Calibration:
     def names(self) -> dict[int | None, str]:
         """LeRobot's name for each motor, by ID."""
         return {motor.id: name for name, motor in self.motors.items()}
+
+    @property
+    def arm_ids(self) -> dict[str, int]:
+        """The ID of each joint of the arm by its name, base first.
+
+        LeRobot numbers an arm's motors from the base. Its usual names are trusted over that.
+        """
+        ids = {name: m.id for name, m in self.motors.items() if not name.endswith(NO_JOINTS)}
+        rank = USUAL_NAMES.index if set(ids) <= set(USUAL_NAMES) else ids.__getitem__
+        return {name: ids[name] for name in sorted(ids, key=rank)}
 
     def is_swept(self, name: str, unswept: tuple[str, ...]) -> bool:
         """Whether the range of LeRobot's motor `name` was measured, rather than set to a full turn.
