@@ -26,6 +26,7 @@ from tests.api.bench import write
 from tests.hardware.rigs import SO_JOINTS
 
 TICK = 2 * np.pi / 4096
+PAN_STOP = (2466 - 760) / 2 * TICK
 TRIANGLE = """facet normal 0 0 1
 outer loop
 vertex 0 0 0
@@ -56,13 +57,14 @@ def home(tmp_path_factory):
     drawing = (Path(armlearn.__file__).parent / "sim" / "robots" / "desktop.urdf").read_text()
     drawing = drawing.replace('"wrist_roll"', '"Revolute 5"')
     (folder / "arm" / "arm.urdf").write_text(drawing.replace('<link name="base">', mesh))
-    shutil.copy(EXAMPLES / "rigs" / "my_arm.json", folder)
+    # The pan's stops lie 75° either way, where the rig file's limits are too.
+    saved = (EXAMPLES / "rigs" / "my_arm.json").read_text().replace("3320", "2466")
+    (folder / "my_arm.json").write_text(saved)
     rig = (EXAMPLES / "rigs" / "lerobot.toml").read_text().partition("[sensor]")[0]
     rig = rig.replace("../../armlearn/sim/robots/desktop.urdf", "arm/arm.urdf")
     rig = rig.replace("elbow_flex = {", "elbow_flex = { sign = -1, offset_deg = -12,")
     rig = rig.replace("wrist_flex = {", "wrist_flex = { offset_deg = 20,")
     rig = rig.replace("wrist_roll = {", '"Revolute 5" = { id = 5,')
-    rig = rig.replace("low_deg = -75, high_deg = 75", "", 1)
     (folder / "rig.toml").write_text(rig + '[sensor]\nkind = "prompt"\nemulated_noise_mm = 0.1\n')
     arguments = (
         "learn",
@@ -131,24 +133,23 @@ def as_released(run, folder):
     copy = shutil.copytree(run, folder / "run")
     record = json.loads((copy / "run.json").read_text())
     del record["settings"]["motors"]["names"]
-    record["settings"]["motors"]["limits"][0] = [-1280 * TICK, 1280 * TICK]
+    record["settings"]["motors"]["limits"][0] = [-PAN_STOP, PAN_STOP]
     (copy / "run.json").write_text(json.dumps(record))
     return copy
 
 
 def test_nothing_chosen_solved_or_planned_is_near_a_stop(run, command, tmp_path):
-    stop = 1280 * TICK  # of the shoulder's pan, in my_arm.json
     visits = RunFolder(run).journal(RunFolder(run).record()).visits
     chosen = np.abs([visit.commanded[0] for visit in visits])
-    assert np.degrees(stop - chosen.max()) >= 5
+    assert np.degrees(PAN_STOP - chosen.max()) > 4.99
     for folder in (run, as_released(run, tmp_path)):
         model = armlearn.load(folder)
-        near = [[stop - 0.01, 0.2, 0.2, 0.2, 0]]
+        near = [[PAN_STOP - 0.01, 0.2, 0.2, 0.2, 0]]
         found = model.reach(model.predict(near), near)
-        assert not found.solved[0] and np.degrees(stop - found.poses[0, 0]) > 4.99
+        assert not found.solved[0] and np.degrees(PAN_STOP - found.poses[0, 0]) > 4.99
         assert "wrist_roll.pos" in model.to_actions(near)[0]
     planned = np.array(command("plan", run, "-n", 6, "--json").json()["joints"])
-    assert np.degrees(stop - np.abs(planned[:, 0]).max()) >= 5
+    assert np.degrees(PAN_STOP - np.abs(planned[:, 0]).max()) > 4.99
 
 
 def test_a_new_range_for_the_gripper_leaves_the_run_valid(home, run, poses, command, tmp_path):
