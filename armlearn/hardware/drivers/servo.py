@@ -71,7 +71,8 @@ class Servo(ABC):
     def fault(self, state: Values) -> str | None:
         if not (state["error"] or state.get("fault")):
             return None
-        bits = self._fault_bits(state)
+        # A Feetech reply's status has the bits of the fault register; a Dynamixel's is a number.
+        bits = state["fault"] | (state["error"] if self.family is FEETECH else 0)
         causes = " and ".join(name for bit, name in self.family.faults.items() if bits >> bit & 1)
         return (
             f"{self.label} reports a fault: {causes or 'cause unknown'} (at "
@@ -137,7 +138,7 @@ class Servo(ABC):
             return self.wrong_turn(state)
         return self.wrong_turn(state) or (
             f"{self.label} is at {position} ticks, outside its own limits of {self.limits[0]} to "
-            f"{self.limits[1]}, so any goal would make it move; turn it inside them by hand"
+            f"{self.limits[1]}, so any goal would pull it in; turn it inside them by hand"
         )
 
     def at_odds_with(self, file: Calibration, name: str, travel_deg: float) -> str | None:
@@ -168,9 +169,6 @@ class Servo(ABC):
         return {"homing_offset": self.setup["offset"], "range_min": low, "range_max": high}
 
     @abstractmethod
-    def _fault_bits(self, state: Values) -> int: ...
-
-    @abstractmethod
     def _why_multi_turn(self) -> str: ...
 
 
@@ -186,9 +184,6 @@ class FeetechServo(Servo):
     def profile(self, ticks_s: float) -> Values:
         acceleration = min(254, ceil(ticks_s / ACCELERATION_S / self.TICKS_S2))
         return {"acceleration": acceleration, "speed": ceil(ticks_s / self.speed_unit)}
-
-    def _fault_bits(self, state: Values) -> int:
-        return state["error"] | state["fault"]
 
     def _why_multi_turn(self) -> str:
         is_set = self.setup["phase"] & self.MULTI_TURN
@@ -240,9 +235,6 @@ class DynamixelServo(Servo):
     def _calibration_registers(self) -> Values:
         reverse = self.setup["drive_mode"] & self.REVERSED
         return super()._calibration_registers() | {"drive_mode": reverse}
-
-    def _fault_bits(self, state: Values) -> int:
-        return state["fault"]
 
     def _why_multi_turn(self) -> str:
         return f"mode {self.setup['mode']}, homing offset {self.setup['offset']}"

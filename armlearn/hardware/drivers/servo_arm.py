@@ -58,9 +58,9 @@ class ServoArm(SerialArm[FeetechSettings | DynamixelSettings]):
     def close(self) -> None:
         """Put back the speed limits that the servos had, once they are still; close the port."""
         try:
-            if self._found:
-                # Goals are never more than a step away, so even a faulted arm soon stands.
-                with suppress(HardwareError):
+            with suppress(HardwareError):
+                if self._found:
+                    # Goals are never more than a step away, so even a faulted arm soon stands.
                     self.port.sleep(self.settings.settle_s + LAG_S)
                     self._restore_speeds()
         finally:

@@ -82,9 +82,6 @@ class ServoBus(Controller):
                     break
                 replies.append(self._reply(servo_id, servo, servo.read(address, length)))
             return b"".join(replies)
-        elif request.code == packets.WRITE and request.id == BROADCAST:
-            for servo in present.values():
-                servo.write(address, data[word:])
         elif servo := present.get(request.id):
             return self._obey_one(servo, request, address, length)
         return b""

@@ -123,7 +123,7 @@ class EmulatedServo(ABC):
 
 class EmulatedFeetech(EmulatedServo):
     family, offset_sign = FEETECH, -1
-    ZERO_IS_FULL_SPEED, RE_ZERO = 1 << 3, 128
+    ZERO_IS_FULL_SPEED = 1 << 3
 
     def __init__(self, servo_id: int, saved: MotorCalibration | None) -> None:
         super().__init__(servo_id, saved)
@@ -154,10 +154,6 @@ class EmulatedFeetech(EmulatedServo):
         return abs(self["speed"]) * (1 if fine else FeetechServo.COARSE_TICKS_S)
 
     def _react(self, address: int, written: list[str], before: bytes) -> int:
-        if self["torque"] == self.RE_ZERO:
-            half = TICKS_PER_TURN // 2
-            self["offset"] = max(1 - half, (self["offset"] + self._position()) % (2 * half) - half)
-            self["torque"] = 0
         if "goal" in written:
             self["torque"] = 1
         return 0
