@@ -1,16 +1,20 @@
 """Which poses and moves keep an arm clear of its limits, the table, itself and keep-out boxes."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from armlearn.arrays import Bools, Floats, Ints, finite_array, finite_rows
-from armlearn.errors import InputError, UnsafeMoveError
-from armlearn.kinematics.clearance import gaps, sweep
-from armlearn.kinematics.clearance.skeleton import Bone, bones_of
+from armlearn.errors import InputError
+from armlearn.kinematics.clearance import gaps, sweep, unfolding
+from armlearn.kinematics.clearance.skeleton import MARKER, TOOL, Bone, bones_of
+from armlearn.kinematics.clearance.unknowns import Unknowns
 from armlearn.kinematics.urdf import Urdf
 from armlearn.space import Space
 
@@ -20,7 +24,9 @@ _MARGIN, _LEAST_MARGIN = 0.035, 0.008
 # A gap that stays the same along a move can be proved only to within some slack, in reaches.
 _SLACK = 1e-4
 _CHUNK = 4096
-_WAY_OUT_TRIES = 60
+# No real link is thinner than this share of its capsule.
+_DEEP = 0.5
+_ANY_GAP = -1e3
 
 
 class Clearance:
@@ -65,23 +71,24 @@ class Clearance:
         self.skew = _size(skew, "skew")
         self.low, self.high = self._within(limits)
 
-        radius, margin = self.link_radius, self.margin
-        bones = bones_of(urdf, tip, _size(tool_length, "tool_length"), radius, _held(urdf, held))
-        # Thicker links have wider neighbourhoods, which must not hide what thinner ones would hit.
-        radii = sorted({min(radius, usual_radius), radius})
-        own = [gap for each in radii for gap in gaps.own_gaps(geometry, bones, each, margin)]
-        self._gaps: list[gaps.Gap] = []
+        self._radii = sorted({min(self.link_radius, usual_radius), self.link_radius})
+        self._boxes = _boxes(keep_out)
+        self._table = None
         if table_height is not None:
-            height = float(finite_array(table_height, "table_height"))
-            self._gaps += gaps.table_gaps(geometry, bones, height, radius, margin)
-            self._require_room_above(height, bones)
-        self._gaps += gaps.box_gaps(bones, _boxes(keep_out), radius, margin)
-        self._gaps += self._attainable(own)
-        self._checks = gaps.pack(geometry, self._gaps)
-        self._needed = np.array([gap.needed for gap in self._gaps])
-        parties: dict[tuple[int, int | str], int] = {}
-        numbers = [parties.setdefault(gap.parties, len(parties)) for gap in self._gaps]
-        self._parties = np.array(numbers, np.int64)
+            self._table = float(finite_array(table_height, "table_height"))
+        tool_length = _size(tool_length, "tool_length")
+        self._bones = bones_of(urdf, tip, tool_length, self.link_radius, _held(urdf, held))
+        self.tool_point = next(bone.end for bone in self._bones if bone.is_tool)
+        """The end of the tool (3,), in the base frame with no joint moved."""
+        self._lay_out(Unknowns())
+
+    def allowing_for(self, unknowns: Unknowns) -> Self:
+        """The same checks with `unknowns`, and with no joint limits, since the zeros may be off."""
+        wider = copy(self)
+        wider.high = np.full_like(self.high, np.inf)
+        wider.low = -wider.high
+        wider._lay_out(unknowns)
+        return wider
 
     def free(self, poses: ArrayLike) -> Bools:
         """For each of `poses` (N, n): is it within the limits, with every gap kept?"""
@@ -105,27 +112,19 @@ class Clearance:
         There are none if `start` is free. An arm at rest is usually folded on itself, and few
         poses can be reached from there in one move.
         """
-        here = self._start(start)
-        moves: list[Floats] = []
-        rng, scale = np.random.default_rng(0), self.geometry.bounds.scale
-        for _ in range(_WAY_OUT_TRIES):
-            if self.free(here)[0]:
-                return np.reshape(moves, (-1, len(scale)))
-            # Moving few joints at a time finds the narrow ways too.
-            steps = rng.normal(size=(256, len(scale))) * (rng.random((256, len(scale))) < 0.6)
-            poses = np.clip(
-                here + steps * scale * rng.uniform(0, 0.1, (256, 1)), self.low, self.high
-            )
-            poses = poses[self.reachable(here, poses)]
-            depths = self._depths(np.vstack([np.clip(here, self.low, self.high), poses]))
-            if len(poses) and depths[1:].min() <= 0.98 * depths[0]:
-                travel = np.linalg.norm((poses - here) / scale, axis=1)
-                here = poses[np.lexsort((travel, depths[1:]))[:1]]
-                moves.append(here[0])
-        raise UnsafeMoveError(
-            f"no safe way was found out of the present pose, where {self.why_not(None, start)}; "
-            "move the arm clear by hand, and check the table's height and the keep-out boxes"
-        )
+        return unfolding.way_out(self, self._start(start)[0], self.low, self.high)
+
+    def depths(self, poses: Floats) -> Floats:
+        """For each of `poses` (N, n), what its gaps lack in all, in m."""
+        lacking = self._needed - self._measure(poses, self._checks)
+        return np.asarray(np.maximum(lacking, 0.0).sum(axis=1))
+
+    def is_folded(self, pose: Floats) -> bool:
+        """Whether capsules overlap at `pose` (n,), whatever the last joint's zero is."""
+        found = self._measure(pose[None], self._checks)[0]
+        zeros = self._last_zeros[(found < self._thicknesses) & (self._first_zeros == 0)]
+        drawn = self._last_zeros[~np.isnan(self._last_zeros)]
+        return len(zeros) > 0 and bool(np.isnan(zeros).any() or np.isin(drawn, zeros).all())
 
     def why_not(self, start: ArrayLike | None, pose: ArrayLike) -> str:
         """What forbids the move, or the pose alone if `start` is None; empty if nothing does."""
@@ -140,23 +139,68 @@ class Clearance:
         needed = self._needed if here is None else self._needed_from(here)
         found = self._measure(there, self._checks)[0]
         if not (found >= needed).all():
-            worst = int(np.argmin(found - needed))
-            gap, left = self._gaps[worst], found[worst] - self._gaps[worst].thickness
-            if left <= 0:
-                return f"link {gap.bone.link!r} could hit {gap.obstacle_name}"
-            return (
-                f"link {gap.bone.link!r} would be {left * 1e3:.1f} mm from {gap.obstacle_name}, "
-                f"inside the margin of {gap.margin * 1e3:.1f} mm"
+            # What is sure to be in the way comes before what only may be.
+            doubt = np.abs(self._first_zeros) + np.abs(np.nan_to_num(self._last_zeros))
+            worst = np.lexsort((found - needed, doubt, found >= needed))[0]
+            gap = self._gaps[worst]
+            if (left := found[worst] - gap.thickness) <= 0:
+                return self._describe(gap, f"could hit {gap.obstacle_name}")
+            return self._describe(
+                gap,
+                f"would be {left * 1e3:.1f} mm from {gap.obstacle_name}, "
+                f"inside the margin of {gap.margin * 1e3:.1f} mm",
             )
         if here is not None:
             (blocker,), (fraction,) = self._sweep(here, there, needed)
             if blocker != sweep.CLEAR:
                 gap = self._gaps[blocker]
-                return (
-                    f"{fraction:.0%} of the way there, link {gap.bone.link!r} would come too "
-                    f"close to {gap.obstacle_name}; go by way of another pose"
-                )
+                trouble = self._describe(gap, f"would come too close to {gap.obstacle_name}")
+                return f"{fraction:.0%} of the way there, {trouble}; go by way of another pose"
         return ""
+
+    def what_forbids(self, poses: ArrayLike) -> str:
+        """The parts that are too close at most of `poses` (N, n), for when few or none are free."""
+        rows = self._rows(poses)[:_CHUNK]
+        close = self._measure(rows, self._checks) < self._needed
+        names = [self._describe(g, f"is too close to {g.obstacle_name}") for g in self._gaps]
+        counts = Counter(name for row in close for name in set(np.compress(row, names)))
+        return "; ".join(
+            f"{name} in {count / len(rows):.0%} of the poses"
+            for name, count in sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:3]
+        )
+
+    def _lay_out(self, unknowns: Unknowns) -> None:
+        arm, radius, margin = self.geometry, self.link_radius, self.margin
+        # Capsules this far apart leave no room for an obstacle between them.
+        spacing = max(radius + 2 * margin, 0.1 * arm.reach)
+        bones = unknowns.bones(arm, self._bones, spacing)
+        found: list[gaps.Gap] = []
+        if self._table is not None:
+            found += gaps.table_gaps(arm, bones, self._table, radius, margin)
+            self._require_room_above(self._table, set(bones) - {gap.bone for gap in found})
+        found += gaps.box_gaps(bones, self._boxes, radius, margin)
+        # Thicker links have wider neighbourhoods, which must not hide what thinner ones would hit.
+        own = [gap for each in self._radii for gap in gaps.own_gaps(arm, bones, each, margin)]
+        self._gaps = list(unknowns.gaps(arm, found + self._attainable(own), spacing))
+        self._checks = gaps.pack(arm, self._gaps)
+        self._needed = np.array([gap.needed for gap in self._gaps])
+        self._thicknesses = np.array([gap.thickness for gap in self._gaps])
+        self._first_zeros = np.array([gap.first_zero for gap in self._gaps])
+        self._last_zeros = np.array([gap.bone.last_zero for gap in self._gaps], float)
+        real = [gap.kind != sweep.BOX and gap.bone.link not in (TOOL, MARKER) for gap in self._gaps]
+        self._solid = np.array(real, bool) & (self._first_zeros == 0)
+        parties: dict[tuple[object, ...], int] = {}
+        numbers = [parties.setdefault(gap.parties, len(parties)) for gap in self._gaps]
+        self._parties = np.array(numbers, np.int64)
+
+    def _describe(self, gap: gaps.Gap, trouble: str) -> str:
+        zeros = zip((0, -1), (gap.first_zero, gap.bone.last_zero), strict=True)
+        doubts = " and ".join(
+            f"the zero of {self.geometry.names[joint]} is {abs(math.degrees(zero)):.0f}° off"
+            for joint, zero in zeros
+            if zero
+        )
+        return f"{gap.bone.name} {trouble}" + (f" if {doubts}" if doubts else "")
 
     def _rows(self, poses: ArrayLike, name: str = "poses") -> Floats:
         n = len(self.low)
@@ -180,15 +224,14 @@ class Clearance:
 
     def _needed_from(self, start: Floats) -> Floats:
         """The gaps, each less the depth by which its two parties overlap at `start`."""
+        found = self._measure(start, self._checks)[0]
+        deepest = np.zeros(len(found))
         # The allowance is for rounding, so that a gap which a move leaves alone still passes.
-        depths = self._needed - self._measure(start, self._checks)[0] + 1e-9
-        deepest = np.zeros(len(depths))
-        np.maximum.at(deepest, self._parties, depths)
-        return np.asarray(self._needed - deepest[self._parties])
-
-    def _depths(self, poses: Floats) -> Floats:
-        lacking = self._needed - self._measure(poses, self._checks)
-        return np.asarray(np.maximum(lacking, 0.0).sum(axis=1))
+        np.maximum.at(deepest, self._parties, self._needed - found + 1e-9)
+        # A zero at which the hand would be deep inside something solid is not the real one.
+        inside = self._last_zeros[self._solid & (found < _DEEP * self._thicknesses)]
+        impossible = np.isin(self._last_zeros, inside) & (self._last_zeros != 0)
+        return np.where(impossible, _ANY_GAP, self._needed - deepest[self._parties])
 
     def _keeps(self, poses: Floats, needed: Floats) -> Bools:
         kept = np.asarray(((self.low <= poses) & (poses <= self.high)).all(axis=1))
@@ -228,19 +271,14 @@ class Clearance:
             for gap, room in zip(own, wide, strict=True)
         ]
 
-    def _require_room_above(self, height: float, bones: list[Bone]) -> None:
+    def _require_room_above(self, height: float, unguarded: set[Bone]) -> None:
         """A tool that no joint lowers has no gap to the table, so check it once."""
-        guarded = {gap.bone for gap in self._gaps}
-        for bone in bones:
+        for bone in unguarded:
             depth = height - bone.end[2]
-            if (
-                bone.body == len(self.geometry.axes)
-                and bone not in guarded
-                and not bone.rod
-                and depth > self.margin
-            ):
+            given = bone.body == len(self.geometry.axes) and not bone.rod and bone.link != MARKER
+            if given and depth > self.margin:
                 raise InputError(
-                    f"link {bone.link!r} is always {depth * 1e3:.0f} mm below the table; "
+                    f"{bone.name} is always {depth * 1e3:.0f} mm below the table; "
                     "check the table's height and the tool's length"
                 )
 

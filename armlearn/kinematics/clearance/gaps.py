@@ -9,8 +9,9 @@ import numpy as np
 
 from armlearn.arrays import Floats
 from armlearn.kinematics.clearance import sweep
-from armlearn.kinematics.clearance.skeleton import Bone
+from armlearn.kinematics.clearance.skeleton import MARKER, TOOL, Bone
 from armlearn.kinematics.geometry import Geometry
+from armlearn.kinematics.transforms import shifted_by, turned_about
 
 # A base is wider than the links that it carries.
 _BASE_WIDTH = 1.5
@@ -31,18 +32,18 @@ class Gap:
     first_joint: int  # earlier joints do not change the gap
     thickness: float  # the part of `needed` that the links themselves fill
     margin: float
+    first_zero: float = 0.0  # holds for the first joint's zero being off by this, in rad
 
     @property
     def needed(self) -> float:
         return self.thickness + self.margin
 
     @property
-    def parties(self) -> tuple[int, int | str]:
+    def parties(self) -> tuple[object, ...]:
         """The same for all gaps between one rigid body and one obstacle, or one other body."""
-        return (
-            self.bone.body,
-            self.first_joint if self.kind == sweep.SEGMENT else self.obstacle_name,
-        )
+        other = self.first_joint if self.kind == sweep.SEGMENT else self.obstacle_name
+        carried = self.bone.link in (TOOL, MARKER)
+        return self.bone.body, carried, other, self.first_zero, self.bone.last_zero
 
 
 def table_gaps(
@@ -60,7 +61,9 @@ def table_gaps(
         ]
         if ends and not bone.rod:
             part = np.array([ends[0], ends[-1]])
-            yield Gap(sweep.TABLE, bone, part, plane, "the table", first, radius, margin)
+            yield Gap(
+                sweep.TABLE, bone, part, plane, "the table", first, radius, margin + bone.blur
+            )
 
 
 def box_gaps(bones: list[Bone], boxes: Floats, radius: float, margin: float) -> Iterator[Gap]:
@@ -68,13 +71,14 @@ def box_gaps(bones: list[Bone], boxes: Floats, radius: float, margin: float) -> 
         for bone in bones:
             if bone.body > 0:
                 ends, name = np.array([bone.start, bone.end]), f"keep-out box {number}"
-                yield Gap(sweep.BOX, bone, ends, corners, name, 0, radius, margin)
+                yield Gap(sweep.BOX, bone, ends, corners, name, 0, radius, margin + bone.blur)
 
 
 def own_gaps(geometry: Geometry, bones: list[Bone], radius: float, margin: float) -> Iterator[Gap]:
     pivots = geometry.points
     way = np.append(0.0, np.cumsum(np.linalg.norm(np.diff(pivots, axis=0), axis=1)))
-    for a, b in combinations(sorted(bones, key=lambda bone: bone.body), 2):
+    loose = sorted((bone for bone in bones if not bone.pinned), key=lambda bone: bone.body)
+    for a, b in combinations(loose, 2):
         # The two halves of a slide are built to pass each other.
         if a.body == b.body or (a.body == b.body - 1 and geometry.prismatic[a.body]):
             continue
@@ -92,19 +96,30 @@ def own_gaps(geometry: Geometry, bones: list[Bone], radius: float, margin: float
         most = max(least, most)
         for cut in sorted({least, min(max(short / 2, least), most), most}):
             for a_part, b_part in product(a.beyond(a_pivot, cut), b.beyond(b_pivot, short - cut)):
-                name = f"link {a.link!r}"
-                yield Gap(sweep.SEGMENT, b, b_part, a_part, name, a.body, thickness, share * margin)
+                spare = share * margin
+                yield Gap(sweep.SEGMENT, b, b_part, a_part, a.name, a.body, thickness, spare)
 
 
 def pack(geometry: Geometry, gaps: list[Gap]) -> sweep.Checks:
     """The gaps as the kernels take them."""
     count, m = len(gaps), len(geometry.axes)
+    worlds = {zero: turned_joint(geometry, 0, zero)[:3].T for zero in {g.first_zero for g in gaps}}
+    # The copies of a gap for each first zero share their ends.
+    distinct = {id(gap.ends): gap for gap in gaps}
+    levers = {key: _levers(geometry, gap.ends, gap.bone.body) for key, gap in distinct.items()}
     return (
         np.array([gap.kind for gap in gaps], np.int64),
         np.array([(gap.first_joint, gap.bone.body) for gap in gaps], np.int64).reshape(count, 2),
         np.array([(*gap.obstacle, *gap.ends) for gap in gaps], float).reshape(count, 4, 3),
-        np.array([_levers(geometry, gap.ends, gap.bone.body) for gap in gaps]).reshape(count, m),
+        np.array([levers[id(gap.ends)] for gap in gaps]).reshape(count, m),
+        np.array([worlds[gap.first_zero] for gap in gaps], order="C").reshape(count, 4, 3),
     )
+
+
+def turned_joint(geometry: Geometry, joint: int, angle: float) -> Floats:
+    """The motion (4, 4) of the zero pose when one moving joint turns by `angle`."""
+    pivot = geometry.points[joint]
+    return shifted_by(pivot) @ turned_about(geometry.axes[joint], angle) @ shifted_by(-pivot)
 
 
 def _levers(geometry: Geometry, points: Floats, body: int) -> Floats:

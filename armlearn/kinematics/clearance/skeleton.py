@@ -17,6 +17,8 @@ MAX_BONES = 300
 # In link radii: how far a side bone may stick out of another and still be left out.
 _HIDDEN = 0.35
 _FINGER_STEP = 0.65  # rad
+_LINKAGE_POSES = 64
+TOOL, MARKER = "the tool", "the marker"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +30,18 @@ class Bone:
     start: Floats  # (3,), the end towards the base
     end: Floats  # (3,)
     rod: bool = False  # stands for the part of a slide that joins its two links
+    pinned: bool = False  # part of a closed linkage, which is built to lie against the arm
+    is_tool: bool = False  # the last of the chain, which may have no length
+    blur: float = 0.0  # how far it may really be from here, in m
+    last_zero: float | None = None  # drawn for that error of the last joint's zero, in rad
 
     @cached_property
     def length(self) -> float:
         return math.dist(self.start, self.end)
+
+    @property
+    def name(self) -> str:
+        return self.link if self.link in (TOOL, MARKER) else f"link {self.link!r}"
 
     def distance_to(self, point: Floats) -> float:
         along = float((point - self.start) @ (self.end - self.start)) / (self.length**2 or 1.0)
@@ -58,12 +68,14 @@ def bones_of(
     """The bones of the whole robot, as the chain to `tip` moves them.
 
     Joints off the chain stand where `held` says. Otherwise a finger is drawn all over its range,
-    and any other joint at zero, or at its limit nearest to zero.
+    and any other joint at zero, or at its limit nearest to zero. A branch that mimics the chain's
+    joints is a closed linkage, such as a palletiser's rods.
     """
     on_chain, moving = urdf.joints_to(tip), urdf.moving_joints(tip)
     branches: dict[str, list[Joint]] = {name: [] for name in urdf.links}
     for joint in urdf.joints.values():
         branches[joint.parent].append(joint)
+    geometry = urdf.geometry(tip)
     main: list[Bone] = []
     side: list[Bone] = []
     # Each entry: a link, its frame, its body, the way that the arm points, whether in a finger.
@@ -84,6 +96,8 @@ def bones_of(
                     for travel in (max(joint.high, 0), min(joint.low, 0)):
                         end = bone.end - travel * axis
                         side.append(Bone(joint.child, body + 1, bone.end, end, rod=True))
+            elif joint.mimic and urdf.driver(joint).joint in geometry.names:
+                side += _linkage(urdf, tip, joint, branches)
             else:
                 side.append(bone)
                 stands = _stands(joint, held, sweep=body > 0 and not in_finger)
@@ -92,17 +106,43 @@ def bones_of(
                     (joint.child, child @ _moved(joint, q), body, heading, swept) for q in stands
                 ]
         # Only its centre of mass tells how far a link reaches beyond its last frame.
-        bulge = frame[:3, :3] @ urdf.links[link].centre_of_mass
+        bulge = frame[:3, :3] @ urdf.links[link].centre_of_mass * bool(urdf.links[link].mass)
         ends_here = body == len(moving) and math.hypot(*bulge) > max(ends, default=0.0)
         stretch = 2.0 if ends_here else 1.0
         side.append(Bone(link, body, origin, origin + stretch * bulge))
         if link == tip:
             end = origin + tool_length * heading
-            main.append(Bone(link, body, origin, end))
+            main.append(Bone(link, body, origin, end, is_tool=True))
     # The root's origin may lie to one side of the column that the arm stands on.
     top = urdf.base_from_links[moving[0].child][:3, 3]
     side.append(Bone(moving[0].parent, 0, top * (1, 1, top[2] < 0), top))
     return _without_hidden(main, side, radius)
+
+
+def _linkage(urdf: Urdf, tip: str, first: Joint, branches: Mapping[str, list[Joint]]) -> list[Bone]:
+    """Each bone from `first` on rides on the body of the chain that it follows most closely."""
+    geometry = urdf.geometry(tip)
+    poses = geometry.sample(_LINKAGE_POSES)
+
+    def frames(link: str) -> Floats:
+        if link not in urdf.moving_links:
+            return np.tile(urdf.base_from_links[link], (len(poses), 1, 1))
+        branch = urdf.geometry(link)
+        return branch.tip_frames(poses @ np.equal.outer(geometry.names, branch.names))
+
+    links = [joint.child for joint in urdf.moving_joints(tip)]
+    rest_from_moved = [urdf.base_from_links[link] @ np.linalg.inv(frames(link)) for link in links]
+    joints, bones = [first], []
+    for joint in joints:
+        joints += branches[joint.child]
+        ends = np.stack([frames(link)[:, :, 3] for link in (joint.parent, joint.child)], axis=2)
+        places = (np.array(rest_from_moved) @ ends)[:, :, :3]  # (bodies, poses, 3, ends)
+        middles = (places.min(axis=1) + places.max(axis=1)) / 2
+        strays = np.linalg.norm(places - middles[:, None], axis=2).max(axis=(1, 2))
+        best = int(strays.argmin())
+        start, end = middles[best].T
+        bones.append(Bone(joint.parent, best + 1, start, end, pinned=True, blur=strays[best]))
+    return bones
 
 
 def _stands(joint: Joint, held: Mapping[str, float], sweep: bool) -> list[float]:
@@ -127,9 +167,10 @@ def _moved(joint: Joint, value: float) -> Floats:
 
 def _without_hidden(main: list[Bone], side: list[Bone], radius: float) -> list[Bone]:
     """Leave out bones that lie inside longer ones of the same body."""
-    kept = [bone for bone in main if bone.length > 0 or bone is main[-1]]
+    kept = [bone for bone in main if bone.length > 0 or bone.is_tool]
     for bone in sorted(side, key=lambda bone: -bone.length):
-        others = (other for other in kept if other.body == bone.body and not other.rod)
+        solid = (other for other in kept if not (other.rod or other.pinned or bone.pinned))
+        others = (other for other in solid if other.body == bone.body)
         if bone.length > 0 and not any(
             max(other.distance_to(bone.start), other.distance_to(bone.end)) <= _HIDDEN * radius
             for other in others

@@ -26,8 +26,9 @@ from armlearn.kinematics.forward import (
 # Each check keeps a segment of the arm away from one of these.
 TABLE, BOX, SEGMENT = 0, 1, 2
 # Per check: its kind (C,); the first and past-the-last joint that changes its gap (C, 2); the
-# obstacle's two points and the segment's two (C, 4, 3); bounds on each joint's lever (C, m).
-Checks = tuple[Ints, Ints, Floats, Floats]
+# obstacle's two points and the segment's two (C, 4, 3); bounds on each joint's lever (C, m); the
+# motion that takes the base's frame to the table's or the box's (C, 4, 3).
+Checks = tuple[Ints, Ints, Floats, Floats, Floats]
 
 CLEAR = -1
 # A move that cannot be proved clear in steps of this fraction is refused.
@@ -62,28 +63,30 @@ def _four(array: Floats, i: int) -> Motion:
 
 @vector_kernel
 def _separate(
-    kind: int, shapes: Motion, obstacle_motion: Motion, motion: Motion
+    kind: int, shapes: Motion, obstacle_motion: Motion, motion: Motion, to_world: Motion
 ) -> tuple[Vector, float, Vector, Vector]:
     """A check's separating direction, the obstacle's extent along it, and the segment's ends."""
     a0, a1, b0, b1 = shapes
     b0, b1 = carry(motion, b0, 1.0), carry(motion, b1, 1.0)
-    if kind == TABLE:
-        return UP, a0[2], b0, b1
+    if kind == SEGMENT:
+        a0, a1 = carry(obstacle_motion, a0, 1.0), carry(obstacle_motion, a1, 1.0)
+        return (*from_segment(a0, a1, b0, b1), b0, b1)
+    away, extent = UP, a0[2]
     if kind == BOX:
-        return (*from_box(a0, a1, b0, b1), b0, b1)
-    a0, a1 = carry(obstacle_motion, a0, 1.0), carry(obstacle_motion, a1, 1.0)
-    return (*from_segment(a0, a1, b0, b1), b0, b1)
+        away, extent = from_box(a0, a1, carry(to_world, b0, 1.0), carry(to_world, b1, 1.0))
+    x, y, z, origin = to_world
+    return (dot(away, x), dot(away, y), dot(away, z)), extent - dot(away, origin), b0, b1
 
 
 @vector_kernel
 def fill_gaps(chain: Chain, checks: Checks, poses: Floats, gaps: Floats) -> None:
     """Fill `gaps` (N, C) with each check's distance from centre line to obstacle, in m."""
-    kinds, spans, points, _ = checks
+    kinds, spans, points, _, worlds = checks
     bodies = np.empty((poses.shape[1] + 1, 6, 3))
     for n in range(len(poses)):
         _place_bodies(chain, poses[n], bodies)
         for c in range(len(kinds)):
-            motions = _four(bodies, spans[c, 0]), _four(bodies, spans[c, 1])
+            motions = _four(bodies, spans[c, 0]), _four(bodies, spans[c, 1]), _four(worlds, c)
             away, extent, b0, b1 = _separate(kinds[c], _four(points, c), *motions)
             gaps[n, c] = min(dot(away, b0), dot(away, b1)) - extent
 
@@ -127,7 +130,7 @@ def sweep(
     up to `lag` of its travel ahead or behind. Fills in the check that fails, or `CLEAR`, and the
     fraction of the move at which it does.
     """
-    kinds, spans, points, levers = checks
+    kinds, spans, points, levers, worlds = checks
     slides, m = chain[2], len(start)
     bodies, amounts, travel = np.empty((m + 1, 6, 3)), np.empty(m), np.empty(m)
     clear_until = np.empty(len(kinds))
@@ -147,7 +150,7 @@ def sweep(
             for c in range(len(kinds)):
                 if clear_until[c] <= t + _RENEW_WITHIN:
                     first, last = spans[c, 0], spans[c, 1]
-                    motions = _four(bodies, first), _four(bodies, last)
+                    motions = _four(bodies, first), _four(bodies, last), _four(worlds, c)
                     away, extent, b0, b1 = _separate(kinds[c], _four(points, c), *motions)
                     bend = turned = 0.0
                     for j in range(first, last):
