@@ -27,6 +27,25 @@ class Guard(Protocol):
 
 
 @runtime_checkable
+class Observant(Protocol):
+    """A guard that learns from each step where the arm really is."""
+
+    def observe(self, joints: Floats, tip: Floats | None) -> None: ...
+
+    def forget(self) -> None: ...
+
+
+class Preamble(Protocol):
+    """Moves that must come before the first that is asked for."""
+
+    def expected(self, poses: Floats) -> Bools | None:
+        """Which poses should be allowed after them; None once they are over."""
+
+    def prepare(self, env: "ArmEnv", goal: Floats) -> None:
+        """Make them, if they are still due, and end where `goal` is one move away."""
+
+
+@runtime_checkable
 class Watchful(Protocol):
     """An arm that follows its own movements, as the serial drivers do."""
 
@@ -45,6 +64,7 @@ class ArmEnv(gymnasium.Env[Observation, Floats]):
 
     The observation holds `joints`, `tip` and `measured`; where that is 0, `tip` means nothing.
     `info["approach"]` is the sign of each joint's last move. Reward is 0 and episodes do not end.
+    `safe_start` makes its moves before the first that is asked for.
     `home` is for a simulated arm only: `reset` then returns it there.
     """
 
@@ -56,6 +76,7 @@ class ArmEnv(gymnasium.Env[Observation, Floats]):
         sensor: Sensor,
         *,
         guard: Guard | None = None,
+        safe_start: Preamble | None = None,
         home: Floats | None = None,
         render_mode: str | None = None,
     ) -> None:
@@ -67,6 +88,8 @@ class ArmEnv(gymnasium.Env[Observation, Floats]):
                 "a simulated one renders as 'rgb_array' or 'human'"
             )
         self.arm, self.sensor, self.guard, self.render_mode = arm, sensor, guard, render_mode
+        self.safe_start = safe_start
+        self._observant = guard if isinstance(guard, Observant) else None
         self._home = home
         self._low, self._high = np.array(arm.low, np.float64), np.array(arm.high, np.float64)
         self.action_space = spaces.Box(self._low, self._high, dtype=np.float64)
@@ -101,6 +124,8 @@ class ArmEnv(gymnasium.Env[Observation, Floats]):
         for part in (self.arm, self.sensor):
             if isinstance(part, Simulated) and (seeding or stream or not self._watchful):
                 part.reset(self.np_random, self._fault_seed)
+                if self._observant:
+                    self._observant.forget()
         if self._home is not None:
             self.arm.move(self._home)
         self._forget_motion()
@@ -116,13 +141,19 @@ class ArmEnv(gymnasium.Env[Observation, Floats]):
         rows = self._rows(poses)
         within = np.asarray(((self._low <= rows) & (rows <= self._high)).all(axis=1))
         if self.guard is not None and within.any():
-            within[within] = self.guard.reachable(self.pose, rows[within])
+            clear = self.safe_start.expected(rows[within]) if self.safe_start else None
+            within[within] = (
+                self.guard.reachable(self.pose, rows[within]) if clear is None else clear
+            )
         return within
 
     def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Move and measure. An unsafe action raises and moves nothing."""
         joints = self.move(action)
-        observation, info = self._observe(joints, self._measure())
+        tip = self._measure()
+        if self._observant:
+            self._observant.observe(joints.copy(), tip)
+        observation, info = self._observe(joints, tip)
         return observation, 0.0, False, False, info
 
     def move(self, pose: ArrayLike, exactly: bool = False) -> Floats:
@@ -134,12 +165,17 @@ class ArmEnv(gymnasium.Env[Observation, Floats]):
         if len(rows) != 1:
             raise InputError(f"an action is one pose; this one holds {len(rows)}")
         goal = rows[0]
+        if self.safe_start:
+            self._refuse_beyond_limits(self.pose, goal)
+            self.safe_start.prepare(self, goal)
         start = self.arm.read()
         if self._watchful and self._reached is not None:
             # Jitter must not forbid a move that `allowed` has just passed.
             still = np.abs(start - self._reached).max() <= self._watchful.jitter
             start = self._reached = self._reached if still else start
-        self._refuse_if_unsafe(start, goal)
+        self._refuse_beyond_limits(start, goal)
+        if self.guard is not None and not self.guard.reachable(start, goal[None])[0]:
+            raise UnsafeMoveError(f"the move is not allowed: {self.guard.why_not(start, goal)}")
         # Goals are compared, since a loaded joint's reading sags whichever way it came.
         direction = np.sign(goal - (start if self._goal is None else self._goal))
         approach = np.where(direction == 0, self._approach, direction)
@@ -192,17 +228,17 @@ class ArmEnv(gymnasium.Env[Observation, Floats]):
             )
         return rows
 
-    def _refuse_if_unsafe(self, start: Floats, goal: Floats) -> None:
-        for name, angle, low, high in zip(
-            self.arm.joint_names, goal, self._low, self._high, strict=True
+    def _refuse_beyond_limits(self, start: Floats, goal: Floats) -> None:
+        """A driver's joint that rests beyond its limit may stay there, or come in."""
+        for name, angle, now, low, high in zip(
+            self.arm.joint_names, goal, start, self._low, self._high, strict=True
         ):
-            if not low <= angle <= high:
+            inward = self._watchful and min(low, now) <= angle <= max(high, now)
+            if not (inward or low <= angle <= high):
                 hint = "; is it in degrees?" if abs(angle) > 2 * np.pi else ""
                 raise UnsafeMoveError(
                     f"{name} = {angle:.4g} is outside its limits [{low:.4g}, {high:.4g}]{hint}"
                 )
-        if self.guard is not None and not self.guard.reachable(start, goal[None])[0]:
-            raise UnsafeMoveError(f"the move is not allowed: {self.guard.why_not(start, goal)}")
 
     def _observe(self, joints: Floats, tip: Floats | None) -> tuple[Observation, dict[str, Any]]:
         observation = {

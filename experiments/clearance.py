@@ -37,6 +37,18 @@ class World:
         infos = [pybullet.getJointInfo(self.body, index, **here) for index in range(count)]
         indices = {info[1].decode(): info[0] for info in infos}
         self.joints = [indices[name] for name in names]
+        self.links = {info[12].decode(): info[0] for info in infos}
+
+    def ignore(self, link, other=None):
+        """Let a link touch another that it is fixed to, or else the table."""
+        body, index = (self.table, -1) if other is None else (self.body, self.links[other])
+        pybullet.setCollisionFilterPair(self.body, body, self.links[link], index, 0, self.client)
+
+    def add_box(self, corners):
+        here = {"physicsClientId": self.client}
+        half = np.ptp(corners, axis=0) / 2
+        shape = pybullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=half, **here)
+        pybullet.createMultiBody(0, shape, basePosition=np.mean(corners, axis=0), **here)
 
     def touches(self, pose):
         pybullet.resetJointStatesMultiDof(

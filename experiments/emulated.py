@@ -15,7 +15,7 @@ from armlearn import KinematicChain, Learner
 from armlearn.errors import HardwareError, InputError
 from armlearn.hardware.drivers.joints import Joints
 from armlearn.kinematics.clearance import Clearance
-from armlearn.live.caution import Caution
+from armlearn.live.caution import PoseChooser
 from armlearn.live.request import Request
 from armlearn.live.run import learn
 from armlearn.rig import open_rig
@@ -178,7 +178,7 @@ def moved(seeds):
 
 def timing(seeds):
     """CPU ms to choose and check a pose, on the five-joint arm."""
-    spent, choose = [], Caution.choose
+    spent, choose = [], PoseChooser.choose
 
     def timed(caution, learner):
         began = time.process_time()
@@ -187,7 +187,7 @@ def timing(seeds):
         spent.append(1e3 * (time.process_time() - began))
         return pose
 
-    with patch.object(Caution, "choose", timed):
+    with patch.object(PoseChooser, "choose", timed):
         for seed in [seeds[0], *seeds]:
             rig = emulated("feetech")
             run(rig, seed=seed, budget=BUDGET)

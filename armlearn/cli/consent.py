@@ -37,6 +37,17 @@ def require_consent(question: str, yes: bool) -> None:
         raise InputError("nothing was done, since the answer was not yes")
 
 
+def confirm(question: str) -> bool | None:
+    """What only the user's eyes can answer, so `--yes` does not. None if the input has ended."""
+    try:
+        while (answer := ask(f"{question} [y/n]").lower()) not in ("y", "yes", "n", "no"):
+            question = "Please answer y or n."
+    except InputError:
+        say("With no answer, the arm keeps well away from the boxes.")
+        return None
+    return answer.startswith("y")
+
+
 def ask_before_restarts(context: Context, yes: bool) -> bool:
     """The callback of `--yes`: its command asks before it opens a port that restarts the board."""
 
@@ -52,7 +63,7 @@ def ask_before_restarts(context: Context, yes: bool) -> bool:
 def moving(rig: "Rig", yes: bool) -> Iterator[None]:
     """Ask, and home if need be. The arm holds after an error or a signal, else it is parked."""
     from armlearn.hardware.drivers.grbl import LOCKED, GrblArm
-    from armlearn.live.routes import park
+    from armlearn.rig.safety.routes import park
 
     arm = rig.driver
     homing = isinstance(arm, GrblArm) and arm.needs_homing
@@ -98,7 +109,7 @@ def _briefing(rig: "Rig", arm: "SerialArm[Any]", homing: bool) -> str:
         f"{degrees(arm.joints.top_speed):.0f}°/s. Clear its reach, and keep the power switch at "
         "hand. Ctrl-C makes it hold where it is."
     ]
-    if rig.clearance is None:
+    if rig.guard is None:
         lines += ["With no URDF, nothing checks for collisions inside the joints' limits."]
     if homing:
         lines += ["GRBL will home first, along a path that nothing here checks."]

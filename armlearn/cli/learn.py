@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from armlearn.cli.consent import moving
+from armlearn.cli.consent import confirm, moving
 from armlearn.cli.output import AsJson, announce_compiling, print_json, progress_bar, say
 from armlearn.cli.rig_options import MOST_MEASUREMENTS, Emulate, Reference, Tip, Yes, read_reference
 from armlearn.errors import HardwareError, InputError
@@ -84,7 +84,7 @@ def learn(
         folder = RunFolder(out or request.default_folder(opened))
         display = Display(opened, folder.path, yes)
         try:
-            results = run.learn(opened, request, folder, display.show, display.moving)
+            results = run.learn(opened, request, folder, display.show, display.moving, display.ask)
         except KeyboardInterrupt:
             say(f"Stopped. The measurements are in {folder.path}; the same command resumes.")
             raise Exit(130) from None
@@ -124,6 +124,13 @@ class Display:
     def moving(self) -> Iterator[None]:
         with moving(self._rig, self._yes), nullcontext() if self._typed else self._bar:
             yield
+
+    def ask(self, question: str) -> bool | None:
+        self._bar.stop()
+        answer = confirm(question)
+        if not self._typed:
+            self._bar.start()
+        return answer
 
     def show(self, loop: "Loop", total: int) -> None:
         from armlearn.messages import millimetres

@@ -1,44 +1,44 @@
-"""Moves on the arm of a finished run, begun as carefully as a resumed run begins."""
+"""Moves on the arm of a finished run, guarded by all that the run knows."""
 
-from itertools import pairwise
+from typing import Any
 
 from armlearn.arrays import Floats
-from armlearn.errors import UnsafeMoveError
-from armlearn.live.caution import SLOW, SLOW_MOVES, Caution
-from armlearn.live.routes import pass_by, route, way_to
+from armlearn.kinematics.urdf import CALIBRATED_TIP
+from armlearn.live.caution import set_speed
+from armlearn.models.chain import KinematicChain
 from armlearn.rig import Rig
-from armlearn.storage.folder import RunFolder
+from armlearn.rig.safety.routes import pass_by, way_to
+from armlearn.storage.aim import MARKER, TOUCHED, Aim, Tool
 
 
 class Escort:
-    """The first moves are slow, and none relies on a direction that the run left unconfirmed."""
+    """Tells the rig's guard of a loaded run's measurements, its touched point and its `tool`."""
 
-    def __init__(self, rig: Rig, folder: RunFolder) -> None:
-        self._rig, self._moves = rig, 0
-        record, self._caution = folder.record(), None
-        if rig.driver is not None and record.command == "learn":
-            self._caution = Caution(rig, folder.journal(record), record.seed)
+    def __init__(self, rig: Rig, model: Any, tool: Tool = None) -> None:
+        self._rig = rig
+        self._moves = 0
+        if (guard := rig.guard) is None:
+            return
+        aim: Aim = model.aim_
+        rows = model.folder_.journal(model.record_).measured()
+        if len(rows):
+            guard.recall(rows.joints, rows.tips, rows.setup)
+            guard.require_sound(fresh=False)
+        else:
+            guard.trust(aim.chain.tip_offset_)
+        if not isinstance(model, KinematicChain):
+            return
+        last_zero = aim.settled[1]
+        guard.settle(last_zero=last_zero)
+        if aim.tool_lessons:
+            guard.carry(aim.tip_from_tool(TOUCHED)[:3, 3], fitted=True)
+        fitted = (MARKER, CALIBRATED_TIP, TOUCHED)
+        if tool is not None and not (isinstance(tool, str) and tool in fitted):
+            guard.carry(aim.drawn(tool)[:3, 3])
 
     def approach(self, goal: Floats) -> None:
         """Go round any obstacle, until `goal` is one straight move away. The caller makes that."""
-        env, driver = self._rig.env, self._rig.driver
-        stops = way_to(env, goal)
-        if self._caution is not None and env.allowed([*stops, goal][0])[0]:
-            legs = pairwise([env.pose, *stops, goal])
-            if not all(self._caution.reachable(start, end[None])[0] for start, end in legs):
-                stops = self._detour(goal, self._caution)
-        if driver is not None:
-            driver.speed = driver.joints.top_speed * (SLOW if self._moves < SLOW_MOVES else 1.0)
+        stops = way_to(self._rig.env, goal)
+        set_speed(self._rig, self._moves)
         self._moves += 1
-        pass_by(env, stops)
-
-    def _detour(self, goal: Floats, caution: Caution) -> list[Floats]:
-        """A move that the rig file allows may pass too close with the joints' zeros as fitted."""
-        moves = route(self._rig.env, self._rig.env.pose, goal, caution.reachable)
-        if moves is None:
-            raise UnsafeMoveError(
-                "this move is clear by the rig file, but not for every direction and zero of the "
-                "joints that the run's measurements allow; resume a short run with a larger "
-                "--budget, or keep further from the table and other obstacles"
-            )
-        return moves[:-1]
+        pass_by(self._rig.env, stops)

@@ -29,7 +29,6 @@ def rig_learner(
         rig.env.action_space,  # type: ignore[arg-type]
         strategy=strategy_named(strategy),
         reference=reference,
-        allowed=None if rig.env.guard is None else rig.env.allowed,
         seed=seed,
     )
 

@@ -34,7 +34,7 @@ class Mover:
         self._is_chain = isinstance(model, KinematicChain)
         if self._is_chain:
             how.setdefault("limits", np.column_stack([rig.env.arm.low, rig.env.arm.high]))
-        self._escort = Escort(rig, model.folder_)
+        self._escort = Escort(rig, model, how.get("tool"))
 
     def plan(self, targets: ArrayLike, near: ArrayLike | None = None) -> Floats:
         """Poses (n, joints) for all `targets`, or an error if any is out of reach or blocked.

@@ -8,10 +8,9 @@ import numpy as np
 from armlearn.arrays import Floats, spread
 from armlearn.calibration import validation
 from armlearn.data.journal import Status, Visit
-from armlearn.live.caution import Caution
 from armlearn.live.loop import Loop
-from armlearn.live.routes import pass_by, route
 from armlearn.models.chain.sanity import FEWEST_POSES
+from armlearn.rig.safety.routes import pass_by, route
 
 POSES_TRIED, MISSES_ALLOWED = 12, 3
 # Enough to take up a cheap servo's play.
@@ -22,13 +21,13 @@ SIGMAS, LEAST, MOST = 3.0, 0.002, 0.02
 RULER = 0.003
 
 
-def recheck(loop: Loop, caution: Caution) -> None:
+def recheck(loop: Loop) -> None:
     """Raise `loop.setup` unless an earlier measurement repeats."""
     earlier = [v for v in loop.journal.visits if v.tip is not None and v.setup == loop.setup]
     if not earlier:
         return
     tolerance = _tolerance(loop)
-    revisits = _revisits(loop, caution, _telling_first(loop, earlier))
+    revisits = _revisits(loop, _telling_first(loop, earlier))
     for _, (before, now) in zip(range(MISSES_ALLOWED), revisits, strict=False):
         if before.tip is None or now.tip is None:
             loop.keep(now)
@@ -49,9 +48,10 @@ def _telling_first(loop: Loop, earlier: list[Visit]) -> list[Visit]:
     return [earlier[row] for row in order[:POSES_TRIED]]
 
 
-def _revisits(loop: Loop, caution: Caution, earlier: list[Visit]) -> Iterator[tuple[Visit, Visit]]:
+def _revisits(loop: Loop, earlier: list[Visit]) -> Iterator[tuple[Visit, Visit]]:
     """Go back to each that can be reached, from the same side as before, within the budget."""
     env = loop.rig.env
+    reachable = env.guard.reachable if env.guard else lambda start, poses: np.ones(len(poses), bool)
     for visit in earlier:
         goal = visit.commanded
         if len(loop.journal.visits) >= loop.budget:
@@ -59,9 +59,9 @@ def _revisits(loop: Loop, caution: Caution, earlier: list[Visit]) -> Iterator[tu
         if (goal != np.clip(goal, env.arm.low, env.arm.high)).any():
             continue
         run_up: Floats = np.clip(goal - RUN_UP * visit.approach, env.arm.low, env.arm.high)
-        stops = route(env, env.pose, run_up, caution.reachable)
-        if stops is None or not caution.reachable(run_up, goal[None])[0]:
-            if (stops := route(env, env.pose, goal, caution.reachable)) is None:
+        stops = route(env, env.pose, run_up, reachable)
+        if stops is None or not reachable(run_up, goal[None])[0]:
+            if (stops := route(env, env.pose, goal, reachable)) is None:
                 continue
             stops.pop()
         for stop in stops:
@@ -73,8 +73,9 @@ def _revisits(loop: Loop, caution: Caution, earlier: list[Visit]) -> Iterator[tu
 
 
 def _tolerance(loop: Loop) -> float:
-    rows, clearance = loop.rows(), loop.rig.clearance
-    size = 2 * spread(rows.tips) if clearance is None else clearance.geometry.reach
+    rows = loop.rows()
+    guard = loop.rig.guard
+    size = 2 * spread(rows.tips) if guard is None else guard.clearance.geometry.reach
     most = max(MOST * size, RULER)
     if len(rows) < FEWEST_POSES or not loop.learner.can_predict:
         return most

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from armlearn.live.board import look_for_board
-from armlearn.live.caution import Caution
 from armlearn.live.loop import Loop, rig_learner
+from armlearn.live.caution import PoseChooser
 from armlearn.live.recheck import recheck
 from armlearn.live.request import Request
 from armlearn.live.results import write_run
 from armlearn.live.scoring import HeldOut, free_poses
 from armlearn.live.target import Target
 from armlearn.rig import Rig
+from armlearn.rig.safety.eye_check import Ask
 from armlearn.storage.folder import NOMINAL_URDF, RIG, Record, RunFolder
 from armlearn.storage.motors import LEROBOT_COPY
 
@@ -28,14 +29,18 @@ def learn(
     folder: RunFolder,
     on_progress: Callable[[Loop, int], None] = lambda loop, budget: None,
     moving: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ask: Ask | None = None,
 ) -> dict[str, Any]:
     """Begin or resume a run, write its folder, and return its results.
 
     `on_progress` gets the loop and the budget, at the start and after each pose. All moves are
-    made inside `moving()`, which is not entered if none is needed.
+    made inside `moving()`, which is not entered if none is needed. `ask` has the user confirm the
+    zeros on which a keep-out box depends.
     """
     with folder.locked():
         record = request.record(rig, folder)
+        for name, content in _inputs(rig).items():
+            folder.require_room(name, content)
         journal = folder.journal(record)
         # Streams that no earlier part of this run has drawn from.
         stream = len(journal.visits)
@@ -44,8 +49,7 @@ def learn(
         seed = int(np.random.SeedSequence([record.seed, stream]).generate_state(1)[0])
         strategy, budget = record.settings["strategy"], record.settings["budget"]
         reference = request.reference
-        if reference is None and rig.env.guard is not None:
-            # Left to itself, the learner would take those in a straight line from the start.
+        if reference is None and rig.guard is not None:
             reference = free_poses(rig, REFERENCE_POSES, np.random.default_rng([seed, 1]))
         held_out = HeldOut.from_truth(rig, record.seed, request.reference)
 
@@ -59,12 +63,13 @@ def learn(
         on_progress(loop, budget)
         if not (reached := target.reached(loop)) and len(journal.visits) < budget:
             with moving():
-                caution = Caution(rig, journal, seed) if rig.driver else None
+                caution = PoseChooser(rig, journal, seed, ask) if rig.driver else None
                 if not folder.started:
                     _save_inputs(rig, record, folder)
                 if caution:
                     setup = loop.setup
-                    recheck(loop, caution)
+                    recheck(loop)
+                    caution.review()
                     if loop.setup != setup and not loop.has_frames:
                         loop = new_loop(loop.setup)
                 while not (reached := target.reached(loop)) and len(journal.visits) < budget:
@@ -82,12 +87,15 @@ def learn(
         return write_run(loop, record, folder, request.reference, more)
 
 
+def _inputs(rig: Rig) -> dict[str, bytes]:
+    """The copies that a run keeps of the rig's files."""
+    saved = rig.driver.joints.calibration if rig.driver else None
+    paths = {NOMINAL_URDF: rig.urdf, RIG: rig.file, LEROBOT_COPY: saved and saved.path}
+    return {name: path.read_bytes() for name, path in paths.items() if path}
+
+
 def _save_inputs(rig: Rig, record: Record, folder: RunFolder) -> None:
-    if rig.urdf is not None:
-        folder.write(NOMINAL_URDF, rig.urdf.read_bytes())
-    if rig.file is not None:
-        folder.write(RIG, rig.file.read_bytes())
-    if rig.driver is not None and (saved := rig.driver.joints.calibration):
-        folder.write(LEROBOT_COPY, saved.path.read_bytes())
+    for name, content in _inputs(rig).items():
+        folder.write(name, content)
     record.simulator = rig.fault_sizes() if rig.fault_sizes else None
     folder.save_record(record)

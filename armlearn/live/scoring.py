@@ -42,17 +42,18 @@ class HeldOut:
 
 
 def free_poses(rig: Rig, count: int, rng: np.random.Generator) -> Floats:
-    """Up to `count` poses, uniform over those that touch nothing."""
-    arm, guard = rig.env.arm, rig.env.guard
+    """Up to `count` poses, uniform over those that are clear by the rig file."""
+    arm = rig.env.arm
+    guard = rig.guard.clearance if rig.guard else None
     poses = rng.uniform(arm.low, arm.high, (count if guard is None else 8 * count, len(arm.low)))
-    if guard is not None:
-        poses = poses[guard.free(poses)][:count]
-    if len(poses) == 0:
+    if guard is None:
+        return poses
+    if not (free := guard.free(poses)).any():
         raise InputError(
-            "no pose within the joint limits is clear of the table, the keep-out boxes and the "
-            "arm itself; check the rig file's [safety] table"
+            f"no pose within the joint limits is clear: {guard.what_forbids(poses)}. Check the rig "
+            "file's [safety] table"
         )
-    return poses
+    return poses[free][:count]
 
 
 @dataclass

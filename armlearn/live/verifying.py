@@ -7,9 +7,9 @@ import numpy as np
 from armlearn.arrays import Floats
 from armlearn.data.journal import Journal, Status, Visit
 from armlearn.errors import HardwareError, UnsafeMoveError
-from armlearn.live.caution import BLIND_MOVES
 from armlearn.live.escort import Escort
 from armlearn.rig import Rig
+from armlearn.rig.safety.first_moves import BLIND_MOVES
 
 FOLDER = "verifications"
 # Poses drawn for each one wanted, since the sensor may miss some.

@@ -38,6 +38,7 @@ class Safety(Table):
     margin_mm: Size | None = None
     link_radius_mm: Size | None = None
     tool_length_mm: Size = 0.0
+    zero_error_deg: Annotated[float, Field(ge=0, le=180)] | None = None
     keep_out: list[Box] = Field(default=[], max_length=MAX_BOXES)
 
 

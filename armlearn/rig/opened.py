@@ -11,7 +11,8 @@ from armlearn.env import ArmEnv
 
 if TYPE_CHECKING:
     from armlearn.hardware.drivers.base import SerialArm
-    from armlearn.kinematics.clearance import Clearance
+    from armlearn.rig.safety.eye_check import EyeCheck
+    from armlearn.rig.safety.guard import Guard
 
 CALIBRATION = "LeRobot calibration"
 
@@ -36,8 +37,10 @@ class Rig:
     """The rig file of a real or emulated arm."""
     driver: "SerialArm[Any] | None" = None
     """That arm."""
-    clearance: "Clearance | None" = None
+    guard: "Guard | None" = None
     """Its check for collisions, if it has a URDF."""
+    eye_check: "EyeCheck | None" = None
+    """Set while a keep-out box depends on a zero that the user has yet to confirm."""
 
     @property
     def is_real(self) -> bool:

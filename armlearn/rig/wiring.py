@@ -15,6 +15,9 @@ from armlearn.hardware.sensors import emulate_sensor, open_sensor
 from armlearn.kinematics.clearance import Clearance
 from armlearn.rig.file import RigFile
 from armlearn.rig.opened import CALIBRATION, Rig, digest
+from armlearn.rig.safety.eye_check import EyeCheck
+from armlearn.rig.safety.first_moves import SafeStart
+from armlearn.rig.safety.guard import Guard
 from armlearn.sim.builtin import ROBOTS
 
 if TYPE_CHECKING:
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 JOINT_MEANING = {"sign", "offset_deg", "centre_us", "us_per_deg"}
 SENSOR_MEANING = {"kind", "dimensions", "unit", "marker_size_mm", "marker_id"}
 POSES_IN_VIEW = 1000
+REAL = "a real arm"
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def connect(file: RigFile, emulate: bool, render_mode: str | None, sensing: bool
             arm = on_failure.enter_context(connect_arm(file, emulate=False))
             sensor = open_sensor(settings, file.folder) if sensing else Blind(settings.dimensions)
             on_failure.callback(sensor.close)
-            rig = _rig(file, arm, sensor, clearance, "a real arm", render_mode)
+            rig = _rig(file, arm, sensor, clearance, REAL, render_mode)
         else:
             emulated = on_failure.enter_context(_emulated_arm(file, render_mode == "human"))
             true_angles = emulated.true_angles
@@ -108,16 +112,28 @@ def _rig(
     kind: str,
     render_mode: str | None,
 ) -> Rig:
+    identity = {"rig": kind, **_meaning(file, arm)}
+    safety = file.contents.safety
+    guard = eye_check = safe_start = None
+    if clearance is not None:
+        pen = getattr(file.contents.arm, "pen", None) is not None
+        guard = Guard(clearance, arm.joints, pen)
+        safe_start = SafeStart(guard, arm)
+        if safety.zero_error_deg is not None:
+            guard.settle(np.radians(safety.zero_error_deg))
+        elif safety.keep_out and kind == REAL:
+            eye_check = EyeCheck.unless_done(file.path, identity, guard)
     return Rig(
         name=file.path.stem,
-        env=ArmEnv(arm, sensor, guard=clearance, render_mode=render_mode),
-        identity={"rig": kind, **_meaning(file, arm)},
+        env=ArmEnv(arm, sensor, guard=guard, safe_start=safe_start, render_mode=render_mode),
+        identity=identity,
         urdf=file.urdf_path,
         tip=file.tip,
         model_options={"camera": True} if file.contents.sensor.kind == "camera" else {},
         file=file.path,
         driver=arm,
-        clearance=clearance,
+        guard=guard,
+        eye_check=eye_check,
     )
 
 

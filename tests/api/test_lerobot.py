@@ -16,9 +16,9 @@ import armlearn
 from armlearn.cli import app
 from armlearn.errors import RunFolderError, UnsafeMoveError
 from armlearn.kinematics.urdf import Urdf
+from armlearn.live.escort import Escort
 from armlearn.live.moving import Mover
 from armlearn.live.reopening import reopened
-from armlearn.live.routes import travel
 from armlearn.live.scoring import free_poses
 from armlearn.storage.folder import RunFolder
 from experiments.landing import EXAMPLES, true_tool
@@ -194,11 +194,17 @@ def test_placo_finds_the_meshes_and_agrees(home, run, rig, poses):
 
 def test_commands_make_loaded_servos_read_the_pose(run, rig, poses):
     model, plain, corrected = armlearn.load(run), [], []
+    escort = Escort(rig, model)
+
+    def travel(goal):
+        escort.approach(goal)
+        return rig.env.move(goal)
+
     for pose in poses:
-        plain.append(travel(rig.env, pose) - pose)
+        plain.append(travel(pose) - pose)
     for pose in poses:
         goal = model.commands(pose, np.sign(pose - rig.env.pose))[0]
-        corrected.append(travel(rig.env, goal) - pose)
+        corrected.append(travel(goal) - pose)
     assert np.abs(plain).max() > 8 * TICK
     assert np.sqrt(np.mean(np.square(corrected))) < 0.8 * TICK
 

@@ -83,7 +83,7 @@ def test_the_drawing_arm_learns_without_a_urdf(model, learn, tmp_path):
 def test_a_hidden_third_wastes_few_moves(learn):
     def hide(rig):
         poses = np.random.default_rng(0).uniform(rig.driver.low, rig.driver.high, (999, 3))
-        tips = rig.clearance.geometry.tips(poses[rig.clearance.free(poses)])
+        tips = rig.guard.clearance.geometry.tips(poses[rig.guard.clearance.free(poses)])
         edge = np.quantile(tips @ [-1, 1, 1], 2 / 3)
         rig.env.sensor.hide(lambda pose, point: point @ [-1, 1, 1] > edge)
 
@@ -108,7 +108,7 @@ def test_a_reversed_joint_stops_the_run_and_its_resume(learn, tmp_path):
 def test_a_folded_arm_finds_its_way_out(learn, tmp_path):
     folded = "[emulation]\nstart_deg = [0, -80, 75, 60]\n[safety]"
     learn(copy_rig("dynamixel", tmp_path, ("[safety]", folded)), 16)
-    free = learn.rig.clearance.free([visit.commanded for visit in learn.visits()])
+    free = learn.rig.guard.clearance.free([visit.commanded for visit in learn.visits()])
     assert not free[0] and free[8:].all() and len(free) == 16
 
 

@@ -13,9 +13,10 @@ from armlearn.env import ArmEnv
 from armlearn.errors import HardwareError
 from armlearn.hardware.drivers.joints import Joints
 from armlearn.kinematics.clearance import Clearance
-from armlearn.live.caution import Caution
+from armlearn.live.caution import PoseChooser
 from armlearn.rig import Rig
 from armlearn.rig.file import RigFile
+from armlearn.rig.safety.guard import Guard
 from armlearn.sim.start import roomy_pose
 from tests.rig.files import RIGS
 
@@ -59,6 +60,12 @@ class Bench:
         self.speeds.append(self.speed)
         return self.read()
 
+    move_exactly, jitter = move, 0.0
+
+    @property
+    def approach(self):
+        return np.sign(self.path[-1] - self.path[-2:][0])
+
     def measure(self):
         point = (self.clearance.geometry.tip_frames(self.path[-1][None])[0] @ self.marker)[:3]
         reading = self.turn @ point + self.shift + self.noise * self.rng.normal(size=3)
@@ -73,13 +80,14 @@ class Bench:
 
     def run(self, folder, moves, after_each=lambda count: None):
         """The message that stopped the run, if any did."""
-        env = ArmEnv(self, self, guard=self.clearance)
-        rig = Rig("bench", env, {}, driver=self, clearance=self.clearance)
+        guard = Guard(self.clearance, self.joints, pen=self.dimensions == 2)
+        env = ArmEnv(self, self, guard=guard)
+        rig = Rig("bench", env, {}, driver=self, guard=guard)
         journal = Journal(Path(mkdtemp(dir=folder), "run.csv"), self.joint_names, self.dimensions)
         model = KinematicChain(self.clearance.geometry)
         reference = self.rng.uniform(self.low, self.high, (64, len(self.low)))
-        learner = Learner(model, env.action_space, reference=reference, allowed=env.allowed, seed=0)
-        caution = Caution(rig, journal, 0)
+        learner = Learner(model, env.action_space, reference=reference, seed=0)
+        caution = PoseChooser(rig, journal, 0)
         self.rig, self.journal = rig, journal
         for count in range(1, moves + 1):
             pose = caution.choose(learner)

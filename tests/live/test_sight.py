@@ -11,7 +11,7 @@ def test_a_few_sightings_foretell_where_the_camera_loses_the_marker():
     rig, rng = open_rig(RIGS / "feetech.toml", emulate=True), np.random.default_rng(0)
     with rig.env as env:
         camera, start = env.sensor, env.pose
-        sight, visits = Sight(rig.clearance.geometry, camera), []
+        sight, visits = Sight(rig.guard.clearance.geometry, camera), []
 
         def look(pose):
             rig.driver.simulated.place(pose)

@@ -75,6 +75,9 @@ def test_the_whole_of_the_drawing_rig_is_allowed():
     with gymnasium.make("armlearn/Arm-v0", rig=RIGS / "arduino.toml", emulate=True) as env:
         low, high = env.action_space.low, env.action_space.high
         grid = low + (high - low) * np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1).T
+        assert env.unwrapped.allowed(grid).all()
+        env.reset(seed=0)
+        env.step(grid[0])
         assert all(env.unwrapped.guard.reachable(start, grid).all() for start in grid)
 
 

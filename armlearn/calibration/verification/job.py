@@ -94,7 +94,7 @@ class Verification:
             candidates = fresh_poses(run, verifying.SPARES * self.count, free, self._rng())
             candidates[: self.count] = candidates[short_order(candidates[: self.count])]
             with moving():
-                escort, journal = Escort(rig, run.folder), new_journal(run.folder, verifying.FOLDER)
+                escort, journal = Escort(rig, run.model), new_journal(run.folder, verifying.FOLDER)
                 require_ours(journal.path.with_suffix(".json"))
                 self.say(f"measuring into {journal.path}")
                 rounds = self.count, self.cycles, run.measurements.latest_setup

@@ -1,6 +1,7 @@
 """Getting to a given pose when the straight line to it is blocked."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from armlearn.arrays import Bools, Floats
 from armlearn.env import ArmEnv
 from armlearn.errors import UnsafeMoveError
 from armlearn.hardware.drivers.arduino import ArduinoArm
-from armlearn.kinematics.clearance import Clearance
+from armlearn.kinematics.clearance.unfolding import way_out
+from armlearn.rig.safety.guard import Guard
 
 STOPS_TRIED = 512
 Reachable = Callable[[Floats, Floats], Bools]
@@ -45,17 +47,14 @@ def way_to(env: ArmEnv, goal: Floats) -> list[Floats]:
     here, guard = env.pose, env.guard
     if guard is None or env.allowed(goal)[0] or not guard.free(goal[None])[0]:
         return []
-    unfolding = list(guard.way_out(here)) if isinstance(guard, Clearance) else []
+    unfolding = []
+    if isinstance(guard, Guard) and guard.confirmed:
+        with suppress(UnsafeMoveError):  # one other pose may still do
+            unfolding = list(way_out(guard, here, env.arm.low, env.arm.high))
     moves = route(env, [here, *unfolding][-1], goal, guard.reachable)
     if moves is None:
         raise UnsafeMoveError(f"no clear way to that pose was found: {guard.why_not(here, goal)}")
     return unfolding + moves[:-1]
-
-
-def travel(env: ArmEnv, goal: Floats, exactly: bool = False) -> Floats:
-    """Like `env.move`, but around whatever is in the way."""
-    pass_by(env, way_to(env, goal))
-    return env.move(goal, exactly)
 
 
 def park(env: ArmEnv, rest: Floats) -> bool:

@@ -1,12 +1,10 @@
 import re
-from itertools import combinations, pairwise
-from types import SimpleNamespace
+from itertools import combinations
 
 import numpy as np
 import pytest
 
-from armlearn.live.caution import DOUBTFUL_STEP, FIRST_STEP, LEASH, Caution
-from armlearn.live.escort import Escort
+from armlearn.rig.safety.guard import FIRST_REACH, LEASH
 from tests.live.bench import Bench, parts
 from tests.rig.files import NAMES
 
@@ -34,8 +32,8 @@ def test_a_sound_arm_starts_slow_and_small_and_is_let_go(name, tmp_path):
     bench = Bench(name, 2, noise=0.001, play_deg=1.0)
     assert bench.run(tmp_path, 14) is None
     steps = np.abs(np.diff(bench.path, axis=0)).max(axis=1)
-    assert steps[1] < 1.3 * FIRST_STEP
-    assert steps[:4].max() < 1.3 * max(DOUBTFUL_STEP, 3 * FIRST_STEP)
+    assert steps[1] < 1.3 * FIRST_REACH
+    assert steps[:4].max() < 2.1 * LEASH
     assert steps.max() > 1.0
     assert max(bench.speeds[:4]) < bench.joints.top_speed / 2 < bench.speeds[-1]
 
@@ -51,15 +49,15 @@ def test_a_wrong_zero_is_named(joint, degrees, seed, tmp_path):
 
 def test_short_steps_do_not_add_up_while_directions_are_in_doubt(tmp_path):
     bench = Bench("dynamixel", 7)
-    assert bench.run(tmp_path, 4) is None
-    assert np.abs(np.array(bench.path) - bench.path[0])[:, :3].max() < 1.1 * LEASH
+    assert bench.run(tmp_path, 6) is None
+    assert np.abs(np.array(bench.path) - bench.path[0]).max() < 1.1 * LEASH
 
 
 def test_a_wrong_unit_stops_the_run_while_moves_are_short(tmp_path):
     bench = Bench("grbl", 4)
     bench.stretch = 10.0
     assert "unit" in bench.run(tmp_path, 20)
-    assert np.abs(np.diff(bench.path, axis=0)).max() < 1.3 * 3 * FIRST_STEP
+    assert np.abs(np.array(bench.path) - bench.path[0]).max() < 1.1 * LEASH
 
 
 def test_one_typo_does_not_stop_the_run(tmp_path):
@@ -81,14 +79,18 @@ def test_a_later_contradiction_stops_the_run(tmp_path):
     assert len(bench.speeds) == 17
 
 
-def test_a_finished_run_goes_round_what_its_fitted_zeros_put_in_the_way(tmp_path):
-    bench = Bench("dynamixel", 8, zeros_deg=np.array([0, 0, 8, 0]))
+def test_moves_are_clear_with_the_zeros_as_fitted(tmp_path):
+    bench = Bench("dynamixel", 8, zeros_deg=np.array([0, 0, 12, 0]))
+    assert bench.run(tmp_path, 20) is None
+    guard, poses = bench.rig.guard, bench.rng.uniform(bench.low, bench.high, (4000, 4))
+    guard.settle(0.0)
+    heights = bench.clearance.geometry.tips(poses + bench.zeros * [0, 1, 1, 0])[:, 2]
+    assert heights[bench.clearance.free(poses)].min() < bench.clearance.link_radius
+    assert heights[guard.free(poses)].min() > bench.clearance.link_radius
+
+
+@pytest.mark.parametrize("seed", [3, 4, 15, 135])
+def test_small_errors_of_zeros_and_gears_do_not_fold_a_sound_arm_into_itself(seed, tmp_path):
+    bench = Bench("grbl", seed)
     assert bench.run(tmp_path, 16) is None
-    env, caution = bench.rig.env, Caution(bench.rig, bench.journal, 0)
-    start, goals = env.pose, bench.rng.uniform(bench.low, bench.high, (4000, 4))
-    roomy = caution.reachable(parts("dynamixel")[4], goals) & bench.clearance.free(goals)
-    goal = goals[roomy & env.allowed(goals) & ~caution.reachable(start, goals)][0]
-    record = SimpleNamespace(command="learn", seed=0)
-    folder = SimpleNamespace(record=lambda: record, journal=lambda _: bench.journal)
-    Escort(bench.rig, folder).approach(goal)
-    assert all(caution.reachable(a, b[None])[0] for a, b in pairwise([start, env.pose, goal]))
+    assert not bench.touched()

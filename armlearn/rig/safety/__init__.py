@@ -1,0 +1,1 @@
+"""Moving a serial arm only as far as its measurements have shown to be safe."""
