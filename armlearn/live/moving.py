@@ -16,6 +16,8 @@ from armlearn.rig import Rig
 
 # How many measured poses a target is tried from, before it counts as blocked.
 STARTS_TRIED = 12
+# A servo that lags is sent beyond its target, which must leave room for that within the limits.
+LAG = np.radians(1.5)
 PER_TARGET = {"direction": 1, "rotation": 2}
 
 
@@ -33,7 +35,9 @@ class Mover:
         self._view = {name: how[name] for name in ("frame", "tool") if name in how}
         self._is_chain = isinstance(model, KinematicChain)
         if self._is_chain:
-            how.setdefault("limits", np.column_stack([rig.env.arm.low, rig.env.arm.high]))
+            arm = rig.env.arm
+            room = np.minimum(LAG, (arm.high - arm.low) / 2) * getattr(arm, "reads_back", False)
+            how.setdefault("limits", np.column_stack([arm.low + room, arm.high - room]))
         self._escort = Escort(rig, model, how.get("tool"))
 
     def plan(self, targets: ArrayLike, near: ArrayLike | None = None) -> Floats:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from armlearn.live.board import look_for_board
-from armlearn.live.loop import Loop, rig_learner
 from armlearn.live.caution import PoseChooser
+from armlearn.live.loop import Loop, rig_learner
 from armlearn.live.recheck import recheck
 from armlearn.live.request import Request
 from armlearn.live.results import write_run

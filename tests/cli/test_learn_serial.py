@@ -109,7 +109,7 @@ def test_a_folded_arm_finds_its_way_out(learn, tmp_path):
     folded = "[emulation]\nstart_deg = [0, -80, 75, 60]\n[safety]"
     learn(copy_rig("dynamixel", tmp_path, ("[safety]", folded)), 16)
     free = learn.rig.guard.clearance.free([visit.commanded for visit in learn.visits()])
-    assert not free[0] and free[8:].all() and len(free) == 16
+    assert not free[0] and free[9:].all() and len(free) == 16
 
 
 def test_a_bad_line_records_nothing_wrong(learn):
