@@ -1,7 +1,6 @@
 """Array types, and the checks that users' numbers pass once, at the public door."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -65,19 +64,3 @@ def require_joint_order(poses: object, joints: Sequence[str], name: str = "X") -
                 f"{name} has the column {column!r} where {joint!r} belongs; "
                 f"order the columns from base to tip: {', '.join(joints)}"
             )
-
-
-class GrowingRows:
-    """Rows that are only ever appended, in amortised constant time."""
-
-    def __init__(self, row_shape: tuple[int, ...], dtype: Any = np.float64) -> None:
-        self._storage: NDArray[Any] = np.empty((64, *row_shape), dtype)
-        self.rows = self._storage[:0]
-
-    def extend(self, rows: NDArray[Any]) -> None:
-        start, stop = len(self.rows), len(self.rows) + len(rows)
-        if stop > len(self._storage):
-            self._storage = np.empty((2 * stop, *self.rows.shape[1:]), self.rows.dtype)
-            self._storage[:start] = self.rows
-        self._storage[start:stop] = rows
-        self.rows = self._storage[:stop]

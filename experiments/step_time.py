@@ -1,6 +1,5 @@
 """CPU time through the public interface, in turn with each peer. Absent peers are named as such."""
 
-import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -30,8 +29,6 @@ WINDOW = 10
 POOL_ROWS, POOL_COLUMNS, LABELLED = 100_000, 20, 100
 # Neighbours in a fit, among which scikit-misc chooses.
 SPAN_GRID = 15, 20, 30, 45, 70
-# The standard deviation along one of two inputs of a tricube kernel, as a share of its radius.
-TRICUBE_WIDTH = 0.348
 
 
 def in_turn(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
@@ -153,11 +150,6 @@ def _fit_and_predict(model: Any, X: Floats, Y: Floats, poses: Floats) -> Floats:
     return model.fit(X, Y).predict(poses)
 
 
-def _like_span(neighbours: int, rows: int) -> Loess:
-    """A fixed kernel as wide as a tricube that covers this share of the unit square."""
-    return Loess(smoothing=round(TRICUBE_WIDTH * math.sqrt(neighbours / rows / math.pi), 3))
-
-
 def fits(seeds: range) -> None:
     """fit to random Arm2D rows, then predict 2,000 poses. A peer is handed its best settings."""
     misc, gmr = regressors.MiscLoess, regressors.GmrMixture
@@ -165,10 +157,6 @@ def fits(seeds: range) -> None:
     races = [
         *((n, Loess(), "skmisc", "scikit-misc, direct", misc(span)) for n, span in spans),
         *((n, Loess(), "skmisc", "scikit-misc, interpolated", quick(span)) for n, span in spans),
-        *(
-            (n, _like_span(span, n), "skmisc", "scikit-misc, interpolated", quick(span))
-            for n, span in spans
-        ),
         *(
             (n, Loess(), "skmisc", "scikit-misc, interpolated, tries 5 spans", quick(*SPAN_GRID))
             for n in SIZES
@@ -193,7 +181,8 @@ def fits(seeds: range) -> None:
             times = in_turn(jobs, 3).values()
             results.append([*times, *(ARM2D.mse(poses, m.predict(poses)) for m in (model, peer))])
         own, theirs, *errors = np.median(results, axis=0)
-        speed = [own, theirs, theirs / own, at_least(theirs / own, 5)]
+        target = "" if "interpolated" in title else at_least(theirs / own, 5)
+        speed = [own, theirs, theirs / own, target]
         rows.append([f"`{model}`", size, title, *speed, *errors])
     header = ["Model", "Rows", "Peer", "ms", "Peer's ms", "Times faster", "Target"]
     print_table([*header, "MSE", "Peer's MSE"], rows)

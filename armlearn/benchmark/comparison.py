@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from armlearn.arrays import Floats
 from armlearn.benchmark.sweep import TrialKey
 from armlearn.data.tables.writer import csv_text
 from armlearn.errors import InputError
@@ -42,33 +41,23 @@ class ComparisonFolder(Folder):
         return locked(self.path)
 
 
-@dataclass(frozen=True)
-class Contender:
-    """One model and strategy over all seeds: `mse` and `variance` are (seeds, sizes), in m²."""
-
-    model: str
-    strategy: str
-    sizes: list[int]
-    mse: Floats
-    variance: Floats
-
-
 class Comparison:
     def __init__(self, title: str, curves: Mapping[TrialKey, Curve]) -> None:
         self._title = title
         self._curves = curves
-        self.contenders = []
-        for model, strategy in dict.fromkeys((trial.model, trial.strategy) for trial in curves):
-            own = [curve for trial, curve in curves.items() if trial[:2] == (model, strategy)]
-            self.contenders.append(Contender(model, strategy, *Curve.stacked(own)))
+        # For each model and strategy: sizes, then MSE and estimated variance (seeds, sizes), in m².
+        self._stacked = {
+            pairing: Curve.stacked([curves[trial] for trial in trials])
+            for pairing, trials in groupby(curves, lambda trial: trial[:2])
+        }
 
     def table(self) -> list[list[str]]:
         """Mean MSE at round sizes, and its geometric-mean ratio to the same model's `random`."""
-        shared = sorted(set.intersection(*(set(each.sizes) for each in self.contenders)))
+        shared = sorted(set.intersection(*(set(own) for own, _, _ in self._stacked.values())))
         sizes = [size for size in shared[:-1] if size in ROUND_SIZES[1:]] + shared[-1:]
         means = {
-            (each.model, each.strategy): each.mse.mean(axis=0)[np.isin(each.sizes, sizes)]
-            for each in self.contenders
+            pairing: mse.mean(axis=0)[np.isin(own, sizes)]
+            for pairing, (own, mse, _) in self._stacked.items()
         }
         rows = [["model", "strategy", *(f"at {size}" for size in sizes), "÷ random"]]
         for (model, strategy), mse in means.items():
@@ -81,16 +70,16 @@ class Comparison:
         return {
             "results": [
                 {
-                    "model": each.model,
-                    "strategy": each.strategy,
-                    "seeds": len(each.mse),
-                    "measurements": each.sizes,
-                    "mse": each.mse.mean(axis=0).tolist(),
+                    "model": model,
+                    "strategy": strategy,
+                    "seeds": len(mse),
+                    "measurements": sizes,
+                    "mse": mse.mean(axis=0).tolist(),
                     "estimated_variance": (
-                        None if np.isnan(each.variance).any() else each.variance.mean(0).tolist()
+                        None if np.isnan(variance).any() else variance.mean(0).tolist()
                     ),
                 }
-                for each in self.contenders
+                for (model, strategy), (sizes, mse, variance) in self._stacked.items()
             ]
         }
 
@@ -102,31 +91,30 @@ class Comparison:
         folder.write(RESULTS, csv_text(rows).encode())
         curves = self._curves_section()
         folder.write(CURVES, curves.picture)
-        about = (
-            f"Mean squared error in m² on held-out poses, over {len(self.contenders[0].mse)} seeds."
-        )
+        seeds = len({trial.seed for trial in self._curves})
+        about = f"Mean squared error in m² on held-out poses, over {seeds} seeds."
         summary = Section("Error by number of measurements", [about], self.table())
         folder.write(REPORT, render(self._title, [summary, curves]))
 
     def _curves_section(self) -> Section:
-        models = list(dict.fromkeys(each.model for each in self.contenders))
-        strategies = list(dict.fromkeys(each.strategy for each in self.contenders))
+        models = list(dict.fromkeys(model for model, _ in self._stacked))
+        strategies = list(dict.fromkeys(strategy for _, strategy in self._stacked))
         with drawing(4.4) as figure:
             panels = figure.subplots(1, 2, sharex=True, sharey=True)
-            for each in self.contenders:
-                colour = f"C{strategies.index(each.strategy)}"
-                style = LINE_STYLES[models.index(each.model) % len(LINE_STYLES)]
-                for panel, values in zip(panels, (each.mse, each.variance), strict=True):
-                    label = f"{each.model}, {each.strategy}" if panel is panels[0] else None
-                    panel.plot(each.sizes, values.mean(axis=0), style, color=colour, label=label)
+            for (model, strategy), (sizes, mse, variance) in self._stacked.items():
+                colour = f"C{strategies.index(strategy)}"
+                style = LINE_STYLES[models.index(model) % len(LINE_STYLES)]
+                for panel, values in zip(panels, (mse, variance), strict=True):
+                    label = f"{model}, {strategy}" if panel is panels[0] else None
+                    panel.plot(sizes, values.mean(axis=0), style, color=colour, label=label)
                     band = np.percentile(values, [25, 75], axis=0)
-                    panel.fill_between(each.sizes, *band, color=colour, alpha=0.15, linewidth=0)
+                    panel.fill_between(sizes, *band, color=colour, alpha=0.15, linewidth=0)
             for panel, title in zip(
                 panels, ("Mean squared error", "Estimated variance"), strict=True
             ):
                 panel.set(title=title, xlabel="measurements")
                 log_axes(panel)
             panels[0].set_ylabel("m²")
-            figure.legend(loc="outside lower center", ncols=min(4, len(self.contenders)))
+            figure.legend(loc="outside lower center", ncols=min(4, len(self._stacked)))
         note = "Lines are means over seeds; bands hold the middle half of the seeds."
         return Section("Learning curves", [note], figure=figure)

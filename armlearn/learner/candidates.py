@@ -1,6 +1,7 @@
 """Where the inputs that `ask` chooses between come from."""
 
 from collections.abc import Callable
+from copy import deepcopy
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,10 +24,10 @@ MOST_DRAWS_AVOIDING = 2**12
 REFINING_STEPS = (0.1, 0.03, 0.01, 0.003, 0.001)
 REFINING_TRIALS = 24
 
-Risk = Callable[[Floats], Bools | None]
+Risk = Callable[[Floats], Bools]
 
 
-class Stream:
+class PointSource:
     """Hands out, in order, points that `draw` makes a block at a time."""
 
     def __init__(self, draw: Callable[[int], Floats]) -> None:
@@ -40,18 +41,18 @@ class Stream:
         return taken
 
 
-def uniform_points(space: Space, rng: np.random.Generator) -> Stream:
-    return Stream(lambda count: space.from_unit(rng.random((count, space.dimensions))))
+def uniform_points(space: Space, rng: np.random.Generator) -> PointSource:
+    return PointSource(lambda count: space.from_unit(rng.random((count, space.dimensions))))
 
 
-def sobol_points(space: Space, rng: np.random.Generator) -> Stream:
+def sobol_points(space: Space, rng: np.random.Generator) -> PointSource:
     sequence = qmc.Sobol(space.dimensions, rng=rng)
-    return Stream(lambda count: space.from_unit(sequence.random(count)))
+    return PointSource(lambda count: space.from_unit(sequence.random(count)))
 
 
 def search_points(
     space: Space, sampling: Sampling, reference: Floats | None, rng: np.random.Generator
-) -> Stream:
+) -> PointSource:
     """Candidates all over the space and on its edges; given a `reference`, half lie around it."""
 
     def draw(count: int) -> Floats:
@@ -61,7 +62,7 @@ def search_points(
             unit[::2] = rng.normal(near, REFERENCE_JITTER * near.std(axis=0))
         return space.from_unit(unit)
 
-    return Stream(draw)
+    return PointSource(draw)
 
 
 class Candidates:
@@ -110,8 +111,8 @@ class Candidates:
         return found if len(found) else stream.take(count)
 
     def draw(self, risky: Risk) -> Floats:
-        def usable(points: Floats) -> Bools | None:
-            return self._usable(points, risky)
+        def usable(points: Floats) -> Bools:
+            return self.allowed(points) & ~risky(points)
 
         found = self._gather(self._stream, self._count, usable, MOST_DRAWS_AVOIDING)
         if len(found) == 0:
@@ -128,33 +129,23 @@ class Candidates:
         for step in REFINING_STEPS:
             unit = self._rng.normal(self._space.to_unit(x), step, (REFINING_TRIALS, len(x)))
             trials = self._space.from_unit(unit)
-            usable = self._usable(trials, risky)
-            trials = np.vstack([x, trials if usable is None else trials[usable]])
+            trials = np.vstack([x, trials[self.allowed(trials) & ~risky(trials)]])
             x = trials[score(trials).argmax()]
         return x
 
     def sobol_point(self, index: int) -> Floats:
         if index >= len(self._sobol):
-            if len(self._sobol) == 0:
-                self._sobol_stream = sobol_points(self._space, self._sobol_rng)
-            self._sobol = np.vstack([self._sobol, self._sobol_stream.take(index + BLOCK)])
+            # A copy of the generator scrambles the sequence in the same way each time.
+            self._sobol = sobol_points(self._space, deepcopy(self._sobol_rng)).take(2 * index + 1)
         return np.asarray(self._sobol[index])
 
-    def _usable(self, points: Floats, risky: Risk) -> Bools | None:
-        """Which points may be asked for; None, which is quicker, if nothing restricts them."""
-        risk = risky(points)
-        if risk is None:
-            return None if self._allowed is None else self.allowed(points)
-        return ~risk & self.allowed(points)
-
     def _gather(
-        self, stream: Stream, count: int, usable: Callable[[Floats], Bools | None], most: int
+        self, stream: PointSource, count: int, usable: Callable[[Floats], Bools], most: int
     ) -> Floats:
         """From half of `count` to all of it; fewer only if `most` draws did not give as many."""
         points = stream.take(count)
-        if (keep := usable(points)) is None:
-            return points
-        found, drawn = points[keep], count
+        found = points.compress(usable(points), axis=0)
+        drawn = count
         while 2 * len(found) < count and drawn < most:
             points = stream.take(drawn)
             found, drawn = np.vstack([found, points[usable(points)]]), 2 * drawn

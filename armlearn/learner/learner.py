@@ -11,15 +11,13 @@ from armlearn import strategies
 from armlearn.arrays import Bools, Floats, Ints, finite_rows
 from armlearn.errors import InputError
 from armlearn.learner.candidates import Candidates
-from armlearn.learner.frames import Columns
-from armlearn.learner.measurements import Measurements
-from armlearn.learner.misses import Misses
-from armlearn.learner.pending import Pending
+from armlearn.learner.data_frames import Columns
+from armlearn.learner.failures import Failures
 from armlearn.learner.pool import Pool
-from armlearn.learner.rehearsal import rehearse
 from armlearn.learner.selection import Round
 from armlearn.learner.stream import StreamGate
-from armlearn.learner.training import Training, own_copy
+from armlearn.learner.training import Trainer, own_copy
+from armlearn.learner.warm_up import warm_up
 from armlearn.models import estimators
 from armlearn.models.base import REFERENCE_ROWS
 from armlearn.models.protocols import Sampling
@@ -29,6 +27,8 @@ from armlearn.strategies.context import Context
 # Other estimators cost far more per call than per candidate.
 ESTIMATOR_SAMPLING = Sampling(candidates=512)
 MOST_PER_CALL = 100_000
+# A caller who keeps asking without measuring must not slow every later choice.
+PENDING_BEYOND_BATCH = 32
 
 
 class Learner:
@@ -62,14 +62,9 @@ class Learner:
         self._strategy = strategies.resolve(strategy, model)
         self._refine = refine
         draws, self._rng, model_rng, shuffle = _streams(seed, 4)
-        self._data = Measurements(
-            self.space.dimensions,
-            estimators.is_classifier(model),
-            getattr(model, "joins_setups", False),
-        )
-        self._training = Training(model, self._data, model_rng)
-        self._pending = Pending(self.space)
-        self._misses = Misses(self.space)
+        self._trainer = Trainer(model, self.space.dimensions, model_rng)
+        self._pending = np.empty((0, self.space.dimensions))
+        self._failures = Failures(self.space)
         self._gate = StreamGate(self._rng)
 
         self._given_reference = None
@@ -79,7 +74,7 @@ class Learner:
         self._candidates = Candidates(
             self.space,
             self._strategy,
-            model.sampling if self._training.incremental else ESTIMATOR_SAMPLING,
+            model.sampling if self._trainer.incremental else ESTIMATOR_SAMPLING,
             self._given_reference,
             allowed,
             draws,
@@ -89,26 +84,26 @@ class Learner:
             if self._given_reference is None
             else self._given_reference
         )
-        if self._training.incremental:
+        if self._trainer.incremental:
             model.begin(self.space, self._reference, model_rng)
-        rehearse(model, self.space.dimensions, self._strategy.needs == "lookahead")
+        warm_up(model, self.space.dimensions, self._strategy.needs == "lookahead")
 
     @property
     def model(self) -> Any:
         """The learner's own copy of the model, fitted to all that it has been told."""
-        return self._training.model
+        return self._trainer.model
 
     @property
     def can_predict(self) -> bool:
         """Whether the model has had enough measurements to be fitted."""
-        return self._training.fitted()
+        return self._trainer.fitted()
 
     def ask(self, n: int | None = None) -> Floats:
         """The next input to measure, (d,), or a batch (n, d) that is informative together."""
         count = 1 if n is None else _checked_count(n)
         self._focus(self._space_reference)
         batch = np.empty((count, self.space.dimensions))
-        scoring = self._round(self._pending.inputs)
+        scoring = self._round(self._pending)
         for index in range(count):
             if index:
                 scoring.count_as_pending(batch[index - 1])
@@ -120,7 +115,7 @@ class Learner:
             batch[index] = candidates[scoring.scores(candidates).argmax()]
             if self._refine:
                 batch[index] = self._candidates.refined(batch[index], scoring.scores, self._risky)
-        self._pending.add(batch)
+        self._pending = np.concatenate([self._pending[-PENDING_BEYOND_BATCH:], batch])
         return batch[0] if n is None else batch
 
     def pick(self, pool: ArrayLike, n: int = 1) -> Ints:
@@ -165,7 +160,7 @@ class Learner:
             raise InputError(f"x holds {len(arrival)} inputs; wants takes one at a time")
         if not self._gate.is_open(rate, threshold, budget):
             return False
-        if not self._candidates.allowed(arrival)[0] or np.any(self._risky(arrival)):
+        if not self._candidates.allowed(arrival)[0] or self._risky(arrival)[0]:
             return False
         self._focus(self._space_reference)
         scoring = self._round(arrival[:0])
@@ -190,19 +185,19 @@ class Learner:
         """
         inputs = self._inputs(x, "x")
         if y is None:
-            self._misses.add(inputs)
+            self._failures.add(inputs)
         else:
-            self._training.add(inputs, self._outputs.ordered(y, "y"), approach, setup)
+            self._trainer.add(inputs, self._outputs.ordered(y, "y"), approach, setup)
             self._outputs.remember(y, len(inputs) == 1)
         self._columns.remember(x, len(inputs) == 1)
-        self._pending.settle(inputs)
+        self._settle(inputs)
 
     def predict(self, X: ArrayLike, return_std: bool = False, **options: Any) -> Any:
         """The mean (n, outputs) and if asked the fit's own error, or a classifier's labels (n,).
 
         `options`, such as a chain's `approach`, go to the model.
         """
-        inputs, model = self._inputs(X, "X"), self._training.predictor()
+        inputs, model = self._inputs(X, "X"), self._trainer.predictor()
         if return_std:
             return estimators.mean_and_std(model, inputs, **options)
         if estimators.is_classifier(model):
@@ -212,28 +207,36 @@ class Learner:
     def _inputs(self, values: ArrayLike, name: str) -> Floats:
         return finite_rows(self._columns.ordered(values, name), self.space.dimensions, name)
 
-    def _risky(self, candidates: Floats) -> Bools | None:
-        if len(self._misses.inputs) == 0:
-            return None
+    def _settle(self, told: Floats) -> None:
+        """Each told input answers the nearest pending one, since an arm never quite arrives."""
+        if len(told) >= len(self._pending):
+            self._pending = self._pending[:0]
+        for x in told[: len(self._pending)]:
+            distances = np.linalg.norm((self._pending - x) / self.space.scale, axis=1)
+            self._pending = np.delete(self._pending, distances.argmin(), axis=0)
+
+    def _risky(self, candidates: Floats) -> Bools:
+        if len(self._failures.inputs) == 0:
+            return np.zeros(len(candidates), bool)
         # What hides a marker is often plainer from where the tip is than from the joints.
-        views = [self.predict] if self._training.incremental and self.can_predict else []
-        return self._misses.risky(candidates, self._data.X, views)
+        views = [self.predict] if self._trainer.incremental and self.can_predict else []
+        return self._failures.risky(candidates, self._trainer.data.X, views)
 
     def _focus(self, reference: Floats) -> None:
         if reference is not self._reference and not np.array_equal(reference, self._reference):
             self._reference = reference
-            if self._training.incremental:
+            if self._trainer.incremental:
                 self.model.focus(reference)
 
     def _round(self, pending: Floats) -> Round:
-        strategy, data, training = self._strategy, self._data, self._training
+        strategy, data, trainer = self._strategy, self._trainer.data, self._trainer
         needs = strategy.needs
-        if needs in ("model", "committee") and not training.ready(needs == "committee"):
+        if needs in ("model", "committee") and not trainer.ready(needs == "committee"):
             strategy = strategies.resolve("maximin", None)
-        model = training.template if strategy.needs == "nothing" else training.model
+        model = trainer.template if strategy.needs == "nothing" else trainer.model
 
         def next_sobol() -> Floats:
-            done = len(data) + len(self._misses.inputs) + len(scoring.context.pending)
+            done = len(data.X) + len(self._failures.inputs) + len(scoring.context.pending)
             return self._candidates.sobol_point(done)
 
         context = Context(
@@ -243,7 +246,7 @@ class Learner:
             pending,
             self.space,
             self._rng,
-            training.committee,
+            trainer.committee,
             next_sobol,
         )
         scoring = Round(strategy, model, context)
@@ -253,21 +256,21 @@ class Learner:
         rows = Pool(self._columns.ordered(pool, "pool"), self.space.dimensions)
         if self._given_reference is None:
             self._focus(rows.sample(REFERENCE_ROWS))
-        return rows, self._round(self._pending.inputs[:0])
+        return rows, self._round(self._pending[:0])
 
     def _score_pool(self, pool: Pool, scoring: Round, count: int) -> tuple[Ints, Floats]:
         """The numbers of the rows that may be picked, and their scores."""
         usable, safe = np.empty(len(pool), bool), np.ones(len(pool), bool)
         scores = np.empty(len(pool))
         most = scoring.strategy.most_candidates
-        for start, chunk, left in pool.chunks(np.vstack([self._data.X, self._misses.inputs])):
+        for start, chunk, left in pool.chunks(
+            np.vstack([self._trainer.data.X, self._failures.inputs])
+        ):
             span = slice(start, start + len(chunk))
             usable[span] = left & self._candidates.allowed(chunk)
-            if (risky := self._risky(chunk)) is not None:
-                safe[span] = ~risky
+            safe[span] = usable[span] & ~self._risky(chunk)
             if most is None:
                 scores[span] = scoring.raw_scores(chunk)
-        safe &= usable
         numbers = np.flatnonzero(safe if np.count_nonzero(safe) >= count else usable)
         if most is None or len(numbers) == 0:
             return numbers, scores[numbers]

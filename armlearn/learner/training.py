@@ -31,13 +31,16 @@ def own_copy(model: Any) -> Any:
     return clone(model, safe=False)
 
 
-class Training:
+class Trainer:
     """An `ActiveModel` is updated at once; any other is refitted when it is next needed."""
 
-    def __init__(self, model: Any, data: Measurements, rng: np.random.Generator) -> None:
+    def __init__(self, model: Any, dimensions: int, rng: np.random.Generator) -> None:
         self.template = self._fitted = model
         self.incremental = isinstance(model, ActiveModel)
-        self._data, self._rng = data, rng
+        self._labelled = estimators.is_classifier(model)
+        no_answers = np.empty(0 if self._labelled else (0, 0))
+        self.data = Measurements(np.empty((0, dimensions)), no_answers, {})
+        self._rng = rng
         self._fitted_rows = self._committee_rows = 0
         self._members: list[Any] = []
         self._too_few: Exception | None = None
@@ -51,19 +54,17 @@ class Training:
         self, X: Floats, y: ArrayLike, approach: ArrayLike | None, setup: ArrayLike | None
     ) -> None:
         """Record measurements, unless they are bad or the model refuses them."""
-        data = self._data
-        before = len(data.X)
-        data.add(X, y, approach, setup)
+        data = self.data.with_columns(X, approach, setup)
+        data = data.with_labels(X, y) if self._labelled else data.with_outputs(X, y)
+        if not getattr(self.template, "joins_setups", False):
+            data.require_one_setup()
         if self.incremental:
-            try:
-                self._fitted.update(data.X, data.y, **data.columns)
-            except BaseException:
-                data.keep_first(before)
-                raise
+            self._fitted.update(data.X, data.y, **data.columns)
+        self.data = data
 
     def fitted(self) -> bool:
         self._catch_up()
-        return len(self._data) > 0 and self._too_few is None
+        return len(self.data.X) > 0 and self._too_few is None
 
     def ready(self, with_committee: bool) -> bool:
         """Whether the data are enough for the model, and if asked its committee, to be scored."""
@@ -76,7 +77,7 @@ class Training:
         model = self.model
         if self._too_few:
             raise InputError(f"the model needs more measurements: {self._too_few}")
-        if len(self._data) == 0:
+        if len(self.data.X) == 0:
             raise InputError("there are no measurements yet; call tell before predict")
         return model
 
@@ -84,10 +85,10 @@ class Training:
         """The fitted members; none while there are too few rows for them."""
         if isinstance(self.template, Committee):
             return list(self.model.members_)
-        rows = len(self._data)
+        rows = len(self.data.X)
         if self._committee_rows != rows and rows >= BOOTSTRAP_ROWS:
             try:
-                self._members = bootstrap(self.template, self._data.X, self._data.y, self._rng)
+                self._members = bootstrap(self.template, self.data.X, self.data.y, self._rng)
             except ValueError as error:
                 self._allow_if_early(error)
                 self._members = []
@@ -95,9 +96,9 @@ class Training:
         return self._members
 
     def _catch_up(self) -> None:
-        if self.incremental or self._fitted_rows == len(self._data):
+        if self.incremental or self._fitted_rows == len(self.data.X):
             return
-        X, y = self._data.X.copy(), self._data.y.copy()
+        X, y = self.data.X.copy(), self.data.y.copy()
         one_class = y.ndim == 1 and (y == y[0]).all()
         try:
             fitted = estimators.fitted_copy(DummyClassifier() if one_class else self.template, X, y)
@@ -111,5 +112,5 @@ class Training:
 
     def _allow_if_early(self, error: ValueError) -> None:
         # scikit-learn's error for an invalid setting is also a TypeError.
-        if len(self._data) > FEW_ROWS or isinstance(error, TypeError):
+        if len(self.data.X) > FEW_ROWS or isinstance(error, TypeError):
             raise error

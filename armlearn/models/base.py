@@ -41,7 +41,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: 
         if not (self._is_plain(X, 2) and self._is_plain(y, 1, 2) and len(X) == len(y)):
             X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=np.float64)
         inputs, outputs = finite_array(X, "X"), finite_array(y, "y")
-        self._begin_alone(inputs)
+        # With no learner to give a space and a reference, the inputs stand for both.
+        rng = np.random.default_rng(0)
+        self.begin(Space.around(inputs), rng.permutation(inputs)[:REFERENCE_ROWS], rng)
         self.update(inputs, outputs.reshape(len(outputs), -1))
         self.flat_output_ = outputs.ndim == 1
         return self
@@ -122,11 +124,6 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: 
         model._restore(arrays)
         return model
 
-    def _begin_alone(self, inputs: Floats) -> None:
-        """`begin`, where no learner gives a space or a reference: the inputs stand for both."""
-        rng = np.random.default_rng(0)
-        self.begin(Space.around(inputs), rng.permutation(inputs)[:REFERENCE_ROWS], rng)
-
     def _is_plain(self, values: object, *axes: int) -> TypeGuard[Floats]:
         """Whether scikit-learn's checks, which outlast a small prediction, have nothing to do."""
         if type(values) is not np.ndarray or hasattr(self, "feature_names_in_"):
@@ -139,15 +136,6 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: 
 
     @abstractmethod
     def focus(self, reference: Floats) -> None: ...
-
-    @abstractmethod
-    def filling_weights(self) -> Floats | None: ...
-
-    @abstractmethod
-    def variance_drop(self, candidates: Floats) -> Floats: ...
-
-    @abstractmethod
-    def expecting(self, X: Floats) -> Self: ...
 
     @abstractmethod
     def _begin(self, rng: np.random.Generator) -> None:

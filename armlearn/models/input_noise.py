@@ -66,21 +66,21 @@ def refitted_variances(
     variances: Floats,
     slopes: Floats,
     noise: Floats,
-    misses: Floats,
+    residuals: Floats,
     fit_covariance: Floats,
     *,
     coupled: bool = True,
 ) -> Floats:
     """One fixed-point step towards the variances of highest marginal likelihood.
 
-    `misses` (n, k) and `fit_covariance` (n, k, k) are those of a fit to these very rows, made with
-    `noise`. Each variance grows by the ratio of the misses seen along it to those expected.
+    `residuals` (n, k) and `fit_covariance` (n, k, k) are those of a fit to these very rows, made
+    with `noise`. Each variance grows by the ratio of the residuals along it to those expected.
     Unless `coupled`, the fit used only the diagonal of N.
     """
     root = whitened(np.tile(np.eye(noise.shape[1]), (len(noise), 1, 1)), noise).reshape(noise.shape)
     precision = root.mT @ root
-    pull = precision @ misses[:, :, None]
-    used = 1.0 if coupled else np.eye(misses.shape[1])
+    pull = precision @ residuals[:, :, None]
+    used = 1.0 if coupled else np.eye(residuals.shape[1])
     seen = variances * noise_traces(pull @ pull.mT * used, slopes)
     expected = variances * noise_traces(precision - precision @ fit_covariance @ precision, slopes)
     centre, covariance = noise_prior(slopes.shape[2], slopes.shape[1])

@@ -55,21 +55,21 @@ def covariance_after(covariance: Floats, jacobians: Floats, noise: Floats) -> Fl
 
 
 def kalman_step(
-    covariance: Floats, jacobian: Floats, noise: Floats, miss: Floats
+    covariance: Floats, jacobian: Floats, noise: Floats, residual: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Take in one measurement that lies `miss` (k,) from its prediction.
+    """Take in one measurement that lies `residual` (k,) from its prediction.
 
-    Gives the new P, the parameters' change (p,), and the miss in standard deviations (k,).
+    Gives the new P, the parameters' change (p,), and the residual in standard deviations (k,).
     """
     outputs, size = jacobian.shape
-    # The miss rides along as a last column, so that it is whitened with the gain.
+    # The residual rides along as a last column, so that it is whitened with the gain.
     rows = np.empty((1, outputs, size + 1))
     rows[0, :, :size] = jacobian @ covariance
-    rows[0, :, size] = miss
+    rows[0, :, size] = residual
     _whiten(rows, np.ascontiguousarray(jacobian[None]), noise[None].copy())
-    gain, standard_miss = rows[0, :, :size], rows[0, :, size]
+    gain, standard_residual = rows[0, :, :size], rows[0, :, size]
     change = gain.T @ gain
-    return np.subtract(covariance, change, out=change), standard_miss @ gain, standard_miss
+    return np.subtract(covariance, change, out=change), standard_residual @ gain, standard_residual
 
 
 def output_covariance(covariance: Floats, jacobians: Floats) -> Floats:

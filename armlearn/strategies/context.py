@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from armlearn.arrays import Floats
 from armlearn.space import Space
 
 
-@dataclass(slots=True)
+@dataclass
 class Context:
     """The learner's state. Our strategies only read its arrays; a user's gets copies."""
 
@@ -29,15 +30,12 @@ class Context:
     """Gives fitted members: the user's list of models, or bootstrap copies of the one model."""
     next_sobol: Callable[[], Floats]
     """Gives the point (d,) of the learner's Sobol sequence that is due for this choice."""
-    _typical_distance: float | None = None
 
+    @cached_property
     def typical_distance(self) -> float:
         """The RMS distance between two reference points on the unit cube, or else across it."""
-        if self._typical_distance is None:
-            variance = (self.reference.var(axis=0) / self.space.scale**2).sum()
-            square = 2 * variance if variance > 1e-24 else self.space.dimensions / 6
-            self._typical_distance = float(np.sqrt(square))
-        return self._typical_distance
+        variance = (self.reference.var(axis=0) / self.space.scale**2).sum()
+        return float(np.sqrt(2 * variance if variance > 1e-24 else self.space.dimensions / 6))
 
 
 Score = Callable[[Any, Floats, Context], Floats]

@@ -13,8 +13,8 @@ from armlearn.strategies.uncertainty import entropy_of
 def vote_entropy(model: Any, candidates: Floats, context: Context) -> Floats:
     """Entropy of the members' votes: the mean over members of −log(share that votes alike)."""
     votes = np.stack([member.predict(candidates) for member in context.committee()])
-    surprise = -np.log(np.arange(1, len(votes) + 1) / len(votes))
-    total = sum(surprise[(votes == vote).sum(axis=0, dtype=np.int16) - 1] for vote in votes)
+    information = -np.log(np.arange(1, len(votes) + 1) / len(votes))
+    total = sum(information[(votes == vote).sum(axis=0, dtype=np.int16) - 1] for vote in votes)
     return np.asarray(total / len(votes))
 
 

@@ -4,28 +4,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from armlearn.arrays import Floats
-from armlearn.compiled import vector_kernel
+from armlearn.models.rows import nearest_squared
 from armlearn.strategies.context import Context
 
 
-@vector_kernel
-def _nearest_squared(columns: Floats, others: Floats) -> Floats:
-    count = columns.shape[1]
-    nearest, squared = np.full(count, np.inf), np.empty(count)
-    for other in others:
-        for i in range(count):
-            squared[i] = 0.0
-        for j in range(len(other)):
-            for i in range(count):
-                squared[i] += (columns[j, i] - other[j]) ** 2
-        for i in range(count):
-            nearest[i] = min(nearest[i], squared[i])
-    return nearest
-
-
-def nearest_distance(points: Floats, others: Floats, factor: Floats) -> Floats:
-    """From each of `points` to the nearest of `others`, with every input times its `factor`."""
-    return np.sqrt(_nearest_squared((points * factor).T.copy(), others * factor))
+def _nearest(points: Floats, others: Floats, factor: Floats) -> Floats:
+    """The squared distance to the nearest of `others`, with every input times its `factor`."""
+    return nearest_squared((points * factor).T.copy(), others * factor, np.ones(len(factor)), False)
 
 
 def distance_to_data(candidates: Floats, context: Context, weights: Floats | float = 1.0) -> Floats:
@@ -33,16 +18,16 @@ def distance_to_data(candidates: Floats, context: Context, weights: Floats | flo
     taken = np.concatenate([context.X, context.pending])
     if len(taken) == 0:
         return np.zeros(len(candidates))
-    return nearest_distance(candidates, taken, weights / context.space.scale)
+    return np.sqrt(_nearest(candidates, taken, weights / context.space.scale))
 
 
 def similarity(points: Floats, others: Floats, context: Context, radius: float) -> Floats:
     """exp(−d²) for each pair, with d in units of `radius` typical distances."""
-    width = context.space.scale * radius * context.typical_distance()
+    width = context.space.scale * radius * context.typical_distance
     return np.asarray(np.exp(-cdist(points / width, others / width, "sqeuclidean")))
 
 
 def novelty(candidates: Floats, pending: Floats, context: Context, radius: float) -> Floats:
     """0 on a pending input, rising to 1 well beyond `radius` typical distances from all, (c,)."""
-    factor = 1 / (context.space.scale * radius * context.typical_distance())
-    return -np.expm1(-(nearest_distance(candidates, pending, factor) ** 2))
+    factor = 1 / (context.space.scale * radius * context.typical_distance)
+    return -np.expm1(-_nearest(candidates, pending, factor))

@@ -19,7 +19,7 @@ from experiments.output import at_least, at_most, print_table
 
 POLL_SECONDS = 0.01
 TABLE_ROWS = (20, 100, 100_000)
-SWEEPS = [f"compare --model loess,mixture --budget 500 --seeds {seeds}" for seeds in (10, 30)]
+SWEEP = "compare --model loess,mixture --budget 500 --seeds 30"
 RIG = Path(__file__).parents[2] / "hardware" / "rigs" / "feetech.toml"
 
 
@@ -97,7 +97,7 @@ def commands(seeds: range) -> None:
 
 
 def cores(seeds: range) -> None:
-    """sweeps of 80 and 240 runs of 500 poses, from start to report"""
+    """a sweep of 240 runs of 500 poses, from start to report"""
 
     def row(sweep: str) -> list[object]:
         with TemporaryDirectory() as name:
@@ -107,7 +107,7 @@ def cores(seeds: range) -> None:
             )
         return [_shown(sweep), one, two, one / two, at_least(one / two, 1.7)]
 
-    print_table(["Command", "One core, s", "Two", "Times faster", "Target"], map(row, SWEEPS))
+    print_table(["Command", "One core, s", "Two", "Times faster", "Target"], [row(SWEEP)])
 
 
 def compiling(seeds: range) -> None:

@@ -6,9 +6,13 @@ from scipy.optimize import approx_fprime
 
 from armlearn import GaussianProcess, Learner
 from armlearn.errors import InputError
-from armlearn.models.gaussian_process import evidence, posterior, training
+from armlearn.models.gaussian_process import posterior, training
 from armlearn.models.gaussian_process.basis import Basis
-from armlearn.models.gaussian_process.evidence import Settings, settings_prior, surprise
+from armlearn.models.gaussian_process.evidence import (
+    Hyperparameters,
+    negative_log_evidence,
+    settings_prior,
+)
 from armlearn.models.input_noise import SPILL
 from tests.problems import ARM2D_SPACE, arm2d_measure, learning_curve, planar_tip
 
@@ -28,7 +32,7 @@ def poses(count, seed):
 
 def some_settings(revolute):
     logs = [0.3, -0.2, -3.0, -0.4, 0.2, -0.3, -5.0, -6.0, -7.0, -6.5]
-    return Settings.from_logs(np.array(logs), 2, revolute)
+    return Hyperparameters.from_logs(np.array(logs), 2, revolute)
 
 
 def plain_kernel(kernel, A, B):
@@ -66,7 +70,7 @@ def plain_process(settings, X, Y, slopes, queries, coupled):
 def exact_posterior(settings, X, Y, slopes, reference):
     basis = Basis.starting_at(X[0], settings.kernel, tolerance=0.0, capacity=1000)
     basis = basis.covering(np.concatenate([reference, X]))
-    return posterior.Posterior.given(settings, basis, X, Y, slopes)
+    return posterior.WeightPosterior.given(settings, basis, X, Y, slopes)
 
 
 @pytest.fixture
@@ -119,26 +123,29 @@ def test_slopes_match_finite_differences(revolute, rows):
 
 
 @both_kernels
-def test_marginal_likelihood_and_its_gradient(revolute, coupled, rows, monkeypatch):
-    monkeypatch.setattr(evidence, "SMALL_TRIANGLE", 5)
+def test_marginal_likelihood_and_its_gradient(revolute, coupled, rows):
     X, Y, slopes = rows
     settings = some_settings(revolute)
 
     def plain(logs):
-        covariance = plain_covariance(Settings.from_logs(logs, 2, revolute), X, slopes, coupled)
+        covariance = plain_covariance(
+            Hyperparameters.from_logs(logs, 2, revolute), X, slopes, coupled
+        )
         fit = Y.ravel() @ np.linalg.solve(covariance, Y.ravel())
         return (fit + np.linalg.slogdet(covariance).logabsdet) / 2
 
-    value, gradient = surprise(settings, *rows, posterior.output_groups(2, 2 if coupled else 1))
+    value, gradient = negative_log_evidence(
+        settings, *rows, posterior.output_groups(2, 2 if coupled else 1)
+    )
     assert value == pytest.approx(plain(settings.logs()), abs=1e-4)
     assert_allclose(gradient, approx_fprime(settings.logs(), plain, 1e-6), atol=1e-3)
 
 
 def test_a_full_basis_still_takes_rows_and_owns_up_to_what_it_leaves(rows):
     X, Y, slopes = rows
-    settings = Settings.from_logs(settings_prior(2, 2, False)[0], 2, False)
+    settings = Hyperparameters.from_logs(settings_prior(2, 2, False)[0], 2, False)
     basis = Basis.starting_at(X[0], settings.kernel, tolerance=0.0, capacity=5).covering(X)
-    fit = posterior.Posterior.given(settings, basis, X, Y, slopes)
+    fit = posterior.WeightPosterior.given(settings, basis, X, Y, slopes)
     far = np.array([[50.0, 50.0]])
     fit, _ = fit.measured(far, np.ones(2))
     assert len(fit.weights) == 5

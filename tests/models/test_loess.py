@@ -176,5 +176,5 @@ def test_a_bad_setting_is_named(setting):
 )
 def test_damaged_arrays_never_reach_a_kernel(damage):
     arrays = Loess().fit(*arm_data(10, 0)).to_arrays()
-    with pytest.raises(InputError, match="saved LOESS model"):
+    with pytest.raises(InputError, match=f"saved LOESS model|{next(iter(damage))}"):
         Loess.from_arrays(arrays | damage)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from armlearn.models.loess import contest, lattice, tuning
+from armlearn.models.loess import gauss_newton, lattice, multistart
 from armlearn.models.loess.leave_one_out import Sweep
 from armlearn.models.loess.local_fit import LAST_WEIGHT, Smoother, predict
-from armlearn.models.loess.panel import absorb, empty_panel, error_drop, paper_drop, refit
+from armlearn.models.loess.reference_fits import absorb, empty_fits, error_drop, paper_drop, refit
 
 
 @pytest.fixture(params=[(1, 1, 2), (2, 2, 1), (2, 2, 2), (3, 4, 2)], ids=str)
@@ -59,10 +59,10 @@ def with_rows(smoother, X, Y=None):
     )
 
 
-def panel_at(smoother, reference):
-    panel = empty_panel(smoother, len(reference))
-    refit(panel, smoother, reference, 0, len(reference))
-    return panel
+def fits_at(smoother, reference):
+    fits = empty_fits(smoother, len(reference))
+    refit(fits, smoother, reference, 0, len(reference))
+    return fits
 
 
 @pytest.mark.parametrize("prior_rows", [0.0, 2.0])
@@ -76,9 +76,9 @@ def test_prediction_matches_numpy(smoother, prior_rows):
     assert_allclose(support, [fit.support for fit in fits], rtol=1e-9)
 
 
-@pytest.mark.parametrize("seats", [8, 1024])
-def test_blending_matches_numpy_however_few_corners_are_remembered(smoother, seats, monkeypatch):
-    monkeypatch.setattr(lattice, "MOST_SEATS", seats)
+@pytest.mark.parametrize("slots", [8, 1024])
+def test_blending_matches_numpy_however_few_corners_are_remembered(smoother, slots, monkeypatch):
+    monkeypatch.setattr(lattice, "MOST_SLOTS", slots)
     origin, step = smoother.inputs.min(axis=1), lattice.SPACING / smoother.sharpness
 
     def blend(x):
@@ -107,18 +107,18 @@ def test_the_lattice_starts_at_the_data_and_is_not_used_if_too_fine(smoother):
 def test_drop_matches_adding_the_point_and_refitting(smoother, pending):
     reference, candidates = points(smoother, 7, 1), points(smoother, 9, 2)
     expected_rows = points(smoother, pending, 3)
-    fits = [plain_fit(smoother, x) for x in reference]
+    plain = [plain_fit(smoother, x) for x in reference]
 
     def error(*new):
         grown = with_rows(smoother, np.vstack([expected_rows, *new]))
         gains = [
-            plain_fit(grown, x, fit.nearest).gain for x, fit in zip(reference, fits, strict=True)
+            plain_fit(grown, x, fit.nearest).gain for x, fit in zip(reference, plain, strict=True)
         ]
-        return np.mean([fit.noise.sum() for fit in fits] * np.array(gains))
+        return np.mean([fit.noise.sum() for fit in plain] * np.array(gains))
 
-    panel = panel_at(smoother, reference)
-    absorb(panel, smoother.pairs, smoother.bias, expected_rows.T.copy())
-    drop = error_drop(panel, smoother.pairs, smoother.bias, candidates.T.copy())
+    fits = fits_at(smoother, reference)
+    absorb(fits, smoother.pairs, smoother.bias, expected_rows.T.copy())
+    drop = error_drop(fits, smoother.pairs, smoother.bias, candidates.T.copy())
     assert_allclose(drop, [error() - error(x) for x in candidates], rtol=1e-6, atol=1e-10)
 
 
@@ -140,8 +140,8 @@ def test_paper_drop_matches_refitting_with_labels_of_that_mean_and_variance(smoo
         (refitted_drop(x, mean + spread) + refitted_drop(x, mean - spread)) / 2
         for x, mean, spread in zip(candidates, means, np.sqrt(noises), strict=True)
     ]
-    panel = panel_at(smoother, reference)
-    drop = paper_drop(panel, smoother.pairs, candidates.T.copy(), means, noises.sum(axis=1))
+    fits = fits_at(smoother, reference)
+    drop = paper_drop(fits, smoother.pairs, candidates.T.copy(), means, noises.sum(axis=1))
     assert_allclose(drop, expected, rtol=1e-5, atol=1e-10)
 
 
@@ -162,49 +162,61 @@ def test_leaving_out_matches_refitting_without_the_pose(smoother):
             inputs=repeated.inputs[:, others], outputs=repeated.outputs[:, others]
         )
         fit = plain_fit(rest, smoother.inputs[:, row])
-        assert_allclose(sweep.misses[index], fit.mean - smoother.outputs[:, row], atol=1e-9)
+        assert_allclose(sweep.residuals[index], fit.mean - smoother.outputs[:, row], atol=1e-9)
         assert_allclose(sweep.gains[index], fit.gain, rtol=1e-8)
 
 
-def test_leave_one_out_slopes_match_finite_differences(smoother):
+def test_leave_one_out_jacobians_match_finite_differences(smoother):
     rows, step = range(12), 1e-5
 
-    def misses(logs):
+    def residuals(logs):
         factors = np.exp(logs)
         sharpness, ridge = smoother.sharpness * factors[:-1], smoother.ridge * factors[-1]
-        return swept(smoother._replace(sharpness=sharpness, ridge=ridge), rows).misses
+        return swept(smoother._replace(sharpness=sharpness, ridge=ridge), rows).residuals
 
     changes = step * np.eye(len(smoother.inputs) + 1)
-    slopes = np.stack([(misses(c) - misses(-c)) / (2 * step) for c in changes], axis=-1)
-    assert_allclose(swept(smoother, rows).slopes, slopes, atol=1e-6)
+    jacobians = np.stack([(residuals(c) - residuals(-c)) / (2 * step) for c in changes], axis=-1)
+    assert_allclose(swept(smoother, rows).jacobians, jacobians, atol=1e-6)
 
 
 @pytest.mark.parametrize("pace", [0.1, 50.0])
 def test_newton_step_matches_numpy(smoother, pace):
-    sweep, precision = swept(smoother, range(70)), tuning.prior_precision(len(smoother.inputs))
+    sweep, precision = (
+        swept(smoother, range(70)),
+        gauss_newton.prior_precision(len(smoother.inputs)),
+    )
     sweep.logs += 0.3
-    squares = (sweep.misses**2).sum(axis=1)
+    squares = (sweep.residuals**2).sum(axis=1)
     noise = squares / (1 + sweep.gains)
-    weights = tuning.trust(sweep.gains) / np.sqrt(1 + noise / (tuning.LARGE_ERROR * noise.mean()))
+    weights = gauss_newton.trust(sweep.gains) / np.sqrt(
+        1 + noise / (gauss_newton.LARGE_ERROR * noise.mean())
+    )
     weights *= weights.sum() / (weights @ squares)
-    gradient = np.einsum("m,mo,moa", weights, sweep.misses, sweep.slopes) + precision @ sweep.logs
-    curvature = tuning.CURVATURE * np.einsum("m,moa,mob", weights, sweep.slopes, sweep.slopes)
+    gradient = (
+        np.einsum("m,mo,moa", weights, sweep.residuals, sweep.jacobians) + precision @ sweep.logs
+    )
+    curvature = gauss_newton.CURVATURE * np.einsum(
+        "m,moa,mob", weights, sweep.jacobians, sweep.jacobians
+    )
     step = -pace * np.linalg.solve(curvature + precision, gradient)
-    step *= min(tuning.LONGEST_STEP / max(*abs(step[:-1]), abs(step[-1]) / tuning.RIDGE_PACE), 1)
-    logs, gain = tuning.newton_step(sweep, precision, pace)
+    step *= min(
+        gauss_newton.LONGEST_STEP / max(*abs(step[:-1]), abs(step[-1]) / gauss_newton.RIDGE_PACE), 1
+    )
+    logs, gain = gauss_newton.newton_step(sweep, pace)
     assert_allclose([*logs, gain], [*(sweep.logs + step), -gradient @ step])
 
 
-def test_a_rivals_lead_matches_numpy():
-    rng = np.random.default_rng(0)
-    misses, gains = rng.normal(size=(2, 9, 3)), rng.random((2, 9))
-    weights = tuning.trust(gains.max(axis=0))[:7]
-    own, other = (misses[:, :7] ** 2).sum(axis=2) @ weights
-    lead = contest._lead(misses[0], gains[0], misses[1], gains[1], 7)
-    assert_allclose(lead, [np.log(other / own), weights.sum()])
+def test_a_trials_lead_is_the_log_ratio_of_the_errors_so_far(smoother):
+    incumbent, trial = swept(smoother, range(9)), swept(smoother, range(9))
+    trial.residuals[:7] /= 2
+    trial.done = 7
+    lead, counted = multistart.Multistart(incumbent, 9)._compare(trial)
+    assert_allclose([lead, counted], [np.log(4), gauss_newton.trust(trial.gains[:7]).sum()])
 
 
-def test_the_likeliest_input_is_the_one_that_the_misses_follow():
+def test_the_likeliest_input_is_the_one_that_the_residuals_follow():
     inputs = np.random.default_rng(0).random((3, 60))
-    misses = np.sin(9 * inputs[1])[:, None]
-    assert contest._most_alike(misses, np.ones(60), inputs.argsort(axis=1), np.ones(3)) == 1
+    smoother = Smoother(inputs, inputs[:1], np.zeros((0, 2), int), np.ones(3), 0, None, 0, 0)
+    sweep = Sweep(smoother, np.zeros(4), np.arange(60))
+    sweep.residuals[:, 0] = np.sin(9 * inputs[1])
+    assert multistart.Multistart(sweep, 60)._likeliest_input == 1

@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 from armlearn import Learner, MixtureOfGaussians
 from armlearn.errors import InputError
 from armlearn.models.mixture.monomials import monomials, shares
-from armlearn.models.mixture.views import OWN_SHARE
+from armlearn.models.mixture.state import OWN_SHARE
 from tests.problems import ARM2D_SPACE, arm2d_measure, learning_curve, planar_tip
 
 LOW, HIGH = ARM2D_SPACE.T
@@ -119,10 +119,10 @@ def test_expecting_leaves_the_model_alone_and_spreads_a_batch():
 def test_input_correction_takes_the_references_moments_and_keeps_the_planes():
     reference = 0.4 * poses(300)
     model = trained(40, MixtureOfGaussians(input_correction=True), reference=reference).model
-    plain, moved = model._training.fit, model._state.fit
+    plain, moved = model._em.fit, model._state.fit
     terms = monomials(reference / HIGH - 0.5, 2)
     seen = shares(plain.log_gates, terms) @ terms.T * 40 / 300
-    seen += OWN_SHARE * model._training.sums[:, :9]
+    seen += OWN_SHARE * model._em.sums[:, :9]
     # The first row of the inverse of the leverage form is n (1, mean).
     moments = np.linalg.inv(moved.leverage.reshape(-1, 3, 3))[:, 0]
     assert_allclose(moments, plain.support[:, None] * seen[:, :3] / seen[:, :1], atol=1e-8)

@@ -11,8 +11,8 @@ from armlearn.models.mixture.anchors import farthest_rows, spare_anchor
 from armlearn.models.mixture.blend import blended_mean, blended_variance, left_out_errors
 from armlearn.models.mixture.components import Components, Prior
 from armlearn.models.mixture.monomials import monomials, shares, weighted_sums
+from armlearn.models.mixture.prior_tuning import LEAST_DOUBT, STEP, PriorTuning
 from armlearn.models.mixture.scoring import Scorer
-from armlearn.models.mixture.smoothing import LEAST_DOUBT, STEP, Smoothing
 
 COMPONENTS = 5
 
@@ -175,7 +175,7 @@ def test_a_step_follows_the_trials_gain_in_standard_errors():
     typical = (errors.sum() + trial_errors.sum()) / 20
     gains = np.log((errors.sum(axis=0) + typical) / (trial_errors.sum(axis=0) + typical))
     evidence = gains.sum() / (np.linalg.norm(gains) + 20 * LEAST_DOUBT)
-    start, change = Smoothing(np.zeros(3), 2), np.array([1.0, -0.5, 0.0])
+    start, change = PriorTuning(np.zeros(3), 2), np.array([1.0, -0.5, 0.0])
     stepped = start.stepped(change, errors, trial_errors, 2.0)
     assert_allclose(stepped.logs, 2 * STEP * evidence * change)
     assert not start.stepped(change, 0 * errors, 0 * errors, 2.0).logs.any()

@@ -53,7 +53,7 @@ def test_backward_pass_and_expansion_match_the_jacobians(loss):
 def test_coasting_ends_where_levenberg_marquardt_does(loss):
     near, _, hessian, _ = loss.descend(Layers.drawn(3, 3, 2, np.random.default_rng(1)), 1.0, 30)
     start = near.moved(np.full(near.size, 0.02))
-    layers, value = loss.coast(start, hessian, 1e-6)
+    layers, value = loss.descend_lbfgs(start, hessian, 1e-6)
     assert value == pytest.approx(loss.value(layers))
     assert value == pytest.approx(loss.descend(start, 1.0, 500)[1], rel=0.02)
     assert value < 0.5 * loss.value(start)

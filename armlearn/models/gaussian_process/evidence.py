@@ -18,10 +18,9 @@ MAX_STEPS = 60
 SPARSE_ROWS = 300
 # The search ends at a step that gains less log likelihood than this.
 SMALLEST_GAIN = 0.02
-SMALL_TRIANGLE = 64
 
 
-class Settings(NamedTuple):
+class Hyperparameters(NamedTuple):
     """In scaled coordinates. Output o has the covariance `amplitudes[o]` × `kernel`."""
 
     kernel: Kernel
@@ -45,17 +44,17 @@ class Settings(NamedTuple):
 
 
 def settings_prior(inputs: int, outputs: int, revolute: bool) -> tuple[Floats, Floats]:
-    """Mean and covariance of the normal prior on `Settings.logs`."""
+    """Mean and covariance of the normal prior on `Hyperparameters.logs`."""
     amplitudes = np.full(outputs, 0.5), alike(outputs, 2.0, 0.7)
     parts = Kernel.prior(inputs, revolute), amplitudes, noise_prior(inputs, outputs)
     centres, covariances = zip(*parts, strict=True)
     return np.concatenate(centres), block_diag(*covariances)
 
 
-def surprise(
-    settings: Settings, X: Floats, Y: Floats, slopes: Floats, groups: list[slice]
+def negative_log_evidence(
+    settings: Hyperparameters, X: Floats, Y: Floats, slopes: Floats, groups: list[slice]
 ) -> tuple[float, Floats]:
-    """Minus the log marginal likelihood, less a constant, and its gradient by `Settings.logs`.
+    """Minus the log marginal likelihood, less a constant, and its gradient by the settings' logs.
 
     Noise couples the outputs within each of `groups`; outputs in none are left out.
     """
@@ -82,8 +81,7 @@ def surprise(
         total += targets @ solved / 2 + np.log(factor.diagonal()).sum()
         # One triangle of C⁻¹ − a aᵀ, with a = C⁻¹ y, weighs any symmetric matrix as half of the
         # whole does, once its diagonal is halved.
-        _invert_triangle(factor)
-        inverse = lapack.dlauum(factor, lower=True, overwrite_c=True)[0]
+        inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
         weights = blas.dsyr(-1.0, solved, lower=True, a=inverse, overwrite_a=True).T
         weights.flat[:: len(targets) + 1] /= 2
         blocks = weights.reshape(blocks.shape)
@@ -100,22 +98,9 @@ def surprise(
     return total, np.concatenate(gradient)
 
 
-def _invert_triangle(lower: Floats) -> None:
-    """In place, by halves: OpenBLAS's own inverse makes little use of its fast matrix products."""
-    if len(lower) <= SMALL_TRIANGLE:
-        lower[:] = lapack.dtrtri(lower, lower=True)[0]
-        return
-    half = len(lower) // 2
-    first, corner, second = lower[:half, :half], lower[half:, :half], lower[half:, half:]
-    _invert_triangle(first)
-    _invert_triangle(second)
-    product = blas.dtrmm(1.0, first, corner, side=1, lower=True)
-    corner[:] = blas.dtrmm(-1.0, second, product, lower=True, overwrite_b=True)
-
-
 def most_likely(
-    starts: list[Settings], X: Floats, Y: Floats, slopes: Floats, groups: list[slice]
-) -> Settings:
+    starts: list[Hyperparameters], X: Floats, Y: Floats, slopes: Floats, groups: list[slice]
+) -> Hyperparameters:
     """The best settings that a search from each of `starts` finds, given the prior."""
     inputs, revolute = X.shape[1], starts[0].kernel.revolute
     centre, covariance = settings_prior(inputs, Y.shape[1], revolute)
@@ -128,11 +113,13 @@ def most_likely(
         highest[joints] = centre[joints]
 
     def cost(logs: Floats) -> tuple[float, Floats]:
-        total, gradient = surprise(Settings.from_logs(logs, inputs, revolute), X, Y, slopes, groups)
+        total, gradient = negative_log_evidence(
+            Hyperparameters.from_logs(logs, inputs, revolute), X, Y, slopes, groups
+        )
         pull = precision @ (logs - centre)
         return total + float(pull @ (logs - centre)) / 2, gradient + pull
 
-    def search(start: Settings) -> tuple[float, Floats]:
+    def search(start: Hyperparameters) -> tuple[float, Floats]:
         costs = [np.inf] * 2
 
         def stop_when_flat(intermediate_result: OptimizeResult) -> None:
@@ -152,4 +139,4 @@ def most_likely(
         return found.fun, found.x
 
     _, best = min(map(search, starts), key=lambda found: found[0])
-    return Settings.from_logs(best, inputs, revolute)
+    return Hyperparameters.from_logs(best, inputs, revolute)

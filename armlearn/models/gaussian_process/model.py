@@ -10,20 +10,20 @@ from numpy.typing import NDArray
 from armlearn.arrays import Floats
 from armlearn.models.base import Arrays, checked_arrays
 from armlearn.models.gaussian_process.basis import Basis
-from armlearn.models.gaussian_process.evidence import Settings
+from armlearn.models.gaussian_process.evidence import Hyperparameters
 from armlearn.models.gaussian_process.kernels import Kernel
-from armlearn.models.gaussian_process.posterior import Posterior
+from armlearn.models.gaussian_process.posterior import WeightPosterior
 from armlearn.models.gaussian_process.training import fitted, trained
 from armlearn.models.linearised import LinearisedRegressor, one_thread
 from armlearn.models.protocols import Sampling
 from armlearn.models.scaling import Scaling
 from armlearn.models.settings import require_flags
 
-# Settings are chosen again each time the data have grown by this factor.
+# Hyperparameters are chosen again each time the data have grown by this factor.
 REFIT_GROWTH = 1.2
 # So are they after a row far from its prediction, but only this often in between: data full of
 # slips must not cost a fit per row.
-MAX_SHOCKS = 4
+MAX_OUTLIER_REFITS = 4
 # More rows than this at once are fitted afresh, not one by one.
 MAX_STEPWISE_ROWS = 16
 # Reference points that the score averages over. Each may become a centre of the basis.
@@ -34,11 +34,11 @@ class GaussianProcess(LinearisedRegressor):
     """A Gaussian process whose noise may enter through the inputs as well as the outputs.
 
     By default the kernel is smooth, with a length per input. With `revolute`, the inputs are joint
-    angles in radians, and the kernel holds every rigid serial arm exactly. Settings are chosen by
-    marginal likelihood; in between, a new row is one Kalman update.
+    angles in radians, and the kernel holds every rigid serial arm exactly. Hyperparameters are
+    chosen by marginal likelihood; in between, a new row is one Kalman update.
     """
 
-    posterior_: Posterior
+    posterior_: WeightPosterior
 
     def __init__(self, revolute: bool = False) -> None:
         self.revolute = revolute
@@ -74,7 +74,7 @@ class GaussianProcess(LinearisedRegressor):
 
     def _begin(self, rng: np.random.Generator) -> None:
         require_flags(revolute=self.revolute)
-        self._refitted_rows = self._shocks = 0
+        self._refitted_rows = self._outliers = 0
 
     def _update(self, X: Floats, Y: Floats, **columns: Any) -> None:
         known = self.n_rows_
@@ -82,18 +82,18 @@ class GaussianProcess(LinearisedRegressor):
         if outputs is None or len(X) >= REFIT_GROWTH * self._refitted_rows:
             afresh = outputs is None or len(X) >= 2 * known
             self._refit(X, Y, previous=None if afresh else self.posterior_)
-            self._refitted_rows, self._shocks = len(X), 0
+            self._refitted_rows, self._outliers = len(X), 0
         elif len(outputs) > MAX_STEPWISE_ROWS:
             self._refit(X, Y, previous=self.posterior_)
         else:
             rows = zip(self.scaling_.inputs(X[known:]), outputs, strict=True)
-            shocks = [self._take(x, y) for x, y in rows]
-            if any(shocks) and self._shocks < MAX_SHOCKS:
+            outliers = [self._take(x, y) for x, y in rows]
+            if any(outliers) and self._outliers < MAX_OUTLIER_REFITS:
                 self._refit(X, Y, previous=None)
-                self._shocks += 1
+                self._outliers += 1
         self._data = X, Y
 
-    def _refit(self, X: Floats, Y: Floats, previous: Posterior | None) -> None:
+    def _refit(self, X: Floats, Y: Floats, previous: WeightPosterior | None) -> None:
         scaling = Scaling.of(self.space_, X, Y, radians=self.revolute)
         scored = scaling.inputs(self._reference_run(SCORED_ROWS))
         with one_thread():
@@ -104,12 +104,12 @@ class GaussianProcess(LinearisedRegressor):
         self._moments = None
 
     def _take(self, x: Floats, y: Floats | None) -> bool:
-        """Update by one scaled row, and say whether it was a shock."""
+        """Update by one scaled row, and say whether it was an outlier."""
         basis = self.posterior_.basis
-        self.posterior_, shocked = self.posterior_.measured(x[None], y)
+        self.posterior_, is_outlier = self.posterior_.measured(x[None], y)
         if self.posterior_.basis is not basis:
             self._moments = None
-        return shocked
+        return is_outlier
 
     @property
     def _row_size(self) -> int:
@@ -156,6 +156,6 @@ class GaussianProcess(LinearisedRegressor):
             weights=(m, k),
             covariances=(k // size, m * size, m * size),
         )
-        settings = Settings(Kernel(kernel, bool(self.revolute)), amplitudes, variances)
+        settings = Hyperparameters(Kernel(kernel, bool(self.revolute)), amplitudes, variances)
         basis = Basis(settings.kernel, centres, factor, tolerance=np.inf, capacity=m)
-        self.posterior_ = Posterior(settings, basis, weights, list(covariances))
+        self.posterior_ = WeightPosterior(settings, basis, weights, list(covariances))

@@ -10,14 +10,14 @@ from scipy.linalg import block_diag
 from armlearn.arrays import Floats
 from armlearn.models import linear_rule
 from armlearn.models.gaussian_process.basis import Basis
-from armlearn.models.gaussian_process.evidence import Settings
+from armlearn.models.gaussian_process.evidence import Hyperparameters
 from armlearn.models.input_noise import refitted_variances
 
 # Coupling k outputs costs k² times the work, so it is kept to this many weights.
 MAX_COUPLED_WEIGHTS = 1000
 MAX_COUPLED_OUTPUTS = 6
-# A miss of this many standard deviations shows that the row or the settings are wrong.
-SHOCK = 8.0
+# A residual of this many standard deviations shows that the row or the settings are wrong.
+OUTLIER_SIGMAS = 8.0
 
 
 def output_groups(outputs: int, size: int) -> list[slice]:
@@ -39,10 +39,10 @@ def jacobians(features: Floats, outputs: int) -> Floats:
 
 
 @dataclass(eq=False)
-class Posterior:
+class WeightPosterior:
     """A normal distribution over the weights. No method changes it."""
 
-    settings: Settings
+    settings: Hyperparameters
     basis: Basis
     weights: Floats
     """(m, k)."""
@@ -50,7 +50,9 @@ class Posterior:
     """P of each group of outputs."""
 
     @classmethod
-    def given(cls, settings: Settings, basis: Basis, X: Floats, Y: Floats, slopes: Floats) -> Self:
+    def given(
+        cls, settings: Hyperparameters, basis: Basis, X: Floats, Y: Floats, slopes: Floats
+    ) -> Self:
         """From all rows at once, with the noise that `slopes` (n, k, d) imply."""
         count, outputs = len(basis.centres), Y.shape[1]
         size = group_size(outputs, count)
@@ -130,7 +132,7 @@ class Posterior:
     def measured(self, x: Floats, y: Floats | None) -> tuple[Self, bool]:
         """After one more row, `x` (1, d) and `y` (k,). Without `y`, only P shrinks.
 
-        Also whether the row was a shock. Taken at its word, such a row would bend the whole fit,
+        Also whether it was an outlier. Taken at its word, such a row would bend the whole fit,
         so it counts as noisy until the settings are chosen again.
         """
         known = self
@@ -139,20 +141,22 @@ class Posterior:
             known = self._covering(x)
             features, _, noise = known._linearised(x)
         jacobian = jacobians(features, self.group_size)[0]
-        miss = np.zeros(noise.shape[1]) if y is None else y - features[0] @ known.weights
+        residual = np.zeros(noise.shape[1]) if y is None else y - features[0] @ known.weights
         weights, covariances = known.weights.copy(), []
-        shocked = False
+        is_outlier = False
         for group, before in known.groups:
-            own_noise, own_miss = noise[0, group, group], miss[group]
-            after, change, standard = linear_rule.kalman_step(before, jacobian, own_noise, own_miss)
-            if standard @ standard > SHOCK**2:
-                shocked, doubted = True, own_noise + np.diag(own_miss**2)
-                after, change, _ = linear_rule.kalman_step(before, jacobian, doubted, own_miss)
+            own_noise, own_residual = noise[0, group, group], residual[group]
+            after, change, standard = linear_rule.kalman_step(
+                before, jacobian, own_noise, own_residual
+            )
+            if standard @ standard > OUTLIER_SIGMAS**2:
+                is_outlier, doubted = True, own_noise + np.diag(own_residual**2)
+                after, change, _ = linear_rule.kalman_step(before, jacobian, doubted, own_residual)
             weights[:, group] += change.reshape(len(weights), -1)
             covariances.append(after)
-        return type(self)(self.settings, known.basis, weights, covariances), shocked
+        return type(self)(self.settings, known.basis, weights, covariances), is_outlier
 
-    def refitted_noise(self, X: Floats, Y: Floats, slopes: Floats) -> Settings:
+    def refitted_noise(self, X: Floats, Y: Floats, slopes: Floats) -> Hyperparameters:
         """The settings with better noise variances, from some of the rows that were fitted."""
         features, left = self.basis.features_at(X)
         noise = self.settings.noise(slopes, left)
@@ -161,9 +165,9 @@ class Posterior:
         for group, covariance in self.groups:
             used[:, group, group] = noise[:, group, group]
             fitted[:, group, group] = linear_rule.output_covariance(covariance, jacobian)
-        misses = Y - features @ self.weights
+        residuals = Y - features @ self.weights
         variances = refitted_variances(
-            self.settings.variances, slopes, used, misses, fitted, coupled=self.group_size > 1
+            self.settings.variances, slopes, used, residuals, fitted, coupled=self.group_size > 1
         )
         return self.settings._replace(variances=variances)
 

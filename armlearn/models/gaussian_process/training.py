@@ -6,8 +6,8 @@ import numpy as np
 
 from armlearn.arrays import Floats
 from armlearn.models.gaussian_process.basis import Basis
-from armlearn.models.gaussian_process.evidence import Settings, most_likely, settings_prior
-from armlearn.models.gaussian_process.posterior import Posterior, output_groups
+from armlearn.models.gaussian_process.evidence import Hyperparameters, most_likely, settings_prior
+from armlearn.models.gaussian_process.posterior import WeightPosterior, output_groups
 from armlearn.models.rows import at_random
 
 # Enough for the 3⁷ functions that make up a rigid arm with seven joints.
@@ -25,10 +25,10 @@ RESTART_ROWS = 60
 
 
 def trained(
-    X: Floats, Y: Floats, reference: Floats, revolute: bool, previous: Posterior | None
-) -> Posterior:
+    X: Floats, Y: Floats, reference: Floats, revolute: bool, previous: WeightPosterior | None
+) -> WeightPosterior:
     """The posterior given all rows. `previous` is one from nearly as many, if there is any."""
-    usual = Settings.from_logs(
+    usual = Hyperparameters.from_logs(
         settings_prior(X.shape[1], Y.shape[1], revolute)[0], X.shape[1], revolute
     )
     previous = previous or _first_guess(X, Y, usual)
@@ -52,18 +52,20 @@ def trained(
 
 
 def fitted(
-    settings: Settings, X: Floats, Y: Floats, slopes: Floats, reference: Floats
-) -> Posterior:
+    settings: Hyperparameters, X: Floats, Y: Floats, slopes: Floats, reference: Floats
+) -> WeightPosterior:
     """The posterior for fixed settings, on a basis that covers `reference` and `X`."""
     noise = np.einsum("naa->na", settings.noise(slopes[:NOISE_ROWS], np.zeros(len(X[:NOISE_ROWS]))))
     # What the basis leaves out must be small beside the fit's own variance, about noise / rows.
     tolerance = (np.median(noise, axis=0) / settings.amplitudes).min() / (len(X) + 20)
     capacity = min(MAX_CENTRES, math.isqrt(MAX_COVARIANCE_SIZE // Y.shape[1]))
     basis = Basis.starting_at(X[0], settings.kernel, tolerance, capacity)
-    return Posterior.given(settings, basis.covering(np.concatenate([reference, X])), X, Y, slopes)
+    return WeightPosterior.given(
+        settings, basis.covering(np.concatenate([reference, X])), X, Y, slopes
+    )
 
 
-def _first_guess(X: Floats, Y: Floats, usual: Settings) -> Posterior:
+def _first_guess(X: Floats, Y: Floats, usual: Hyperparameters) -> WeightPosterior:
     """A fit to a sample with no noise on the inputs, since that needs the slopes of a fit."""
     rows = at_random(len(X), FEWEST_EQUATIONS)
     X, Y = X[rows], Y[rows]
@@ -81,7 +83,7 @@ def _varying_groups(Y: Floats, size: int) -> list[slice]:
     return [group for group in groups if varies[group].all()]
 
 
-def _noise_change(before: Settings, after: Settings, slopes: Floats) -> float:
+def _noise_change(before: Hyperparameters, after: Hyperparameters, slopes: Floats) -> float:
     """The mean change in the logarithm of N's diagonal."""
     old, new = (settings.noise(slopes, np.zeros(len(slopes))) for settings in (before, after))
     return float(np.abs(np.log(np.einsum("naa->na", new) / np.einsum("naa->na", old))).mean())

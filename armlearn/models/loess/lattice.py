@@ -5,7 +5,6 @@ not depend on which others are asked for with it.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from armlearn.arrays import Floats
 from armlearn.compiled import inner_kernel, kernel, vector_kernel
@@ -18,12 +17,10 @@ MOST_INPUTS = 3
 # Over the data's box. In a finer lattice few queries would share a corner.
 MOST_CELLS = 4096
 # Corners that are remembered at a time; a power of two, and at least a cell's.
-MOST_SEATS = 2**14
+MOST_SLOTS = 2**14
 # A corner's hash reads its indices as digits in this base. As that is 2 modulo 8, no two corners
-# of a cell share a seat.
+# of a cell share a slot.
 STRIDE = 154
-# A seat's state. A higher one is the era in which all its cell was known; each eviction ends one.
-EMPTY, FITTED = 0, 1
 
 # The lattice's first corner. A tuple's length is known when compiling, so loops over it unroll.
 Origin = tuple[float, ...]
@@ -41,10 +38,16 @@ def lattice_origin(smoother: Smoother) -> Origin | None:
 def blended_mean(smoother: Smoother, origin: Origin, points: Floats) -> Floats:
     """The prediction (m, k) at `points` (m, d)."""
     d, k = len(origin), len(smoother.outputs)
-    seats = min(1 << (len(points).bit_length() + d), MOST_SEATS)
-    states, mean = np.zeros(seats, np.int32), np.empty((len(points), k))
-    corners, polynomials = np.empty((seats, d)), np.empty((seats, k, (d + 1) ** 2))
-    _blend(smoother, origin, points, states, corners, polynomials, mean)
+    slots = min(1 << (len(points).bit_length() + d), MOST_SLOTS)
+    mean = np.empty((len(points), k))
+    _blend(
+        smoother,
+        origin,
+        points,
+        np.full((slots, d), np.nan),
+        np.empty((slots, k, (d + 1) ** 2)),
+        mean,
+    )
     return mean
 
 
@@ -66,9 +69,8 @@ def _fit_corner(smoother: Smoother, point: Floats, fit: LocalFit, forms: Floats)
     """Set each output's polynomial uᵀ F u, for u = (1, offsets); F is upper triangular and flat."""
     _, row, gap = fit_at(smoother, point, False, fit)
     d, pairs = len(point), smoother.pairs
+    forms[:] = 0.0
     for o in range(len(forms)):
-        for t in range(forms.shape[1]):
-            forms[o, t] = 0.0
         forms[o, 0] = smoother.outputs[o, row] + fit.coefficients[o, 0]
         if gap <= FARTHEST:
             for j in range(d):
@@ -85,12 +87,12 @@ def _side(corner: int, j: int) -> int:
 
 
 @inner_kernel
-def _seat(first: int, corner: int, origin: Origin, seats: int) -> np.uint64:
+def _slot(first: int, corner: int, origin: Origin, slots: int) -> np.uint64:
     """Where a corner is remembered, from the hash of its cell's `first` one."""
     step = 0
     for j in range(len(origin)):
         step = step * STRIDE + _side(corner, j)
-    return np.uint64((first + step) & (seats - 1))
+    return np.uint64((first + step) & (slots - 1))
 
 
 @vector_kernel
@@ -98,17 +100,16 @@ def _blend(
     smoother: Smoother,
     origin: Origin,
     points: Floats,
-    states: NDArray[np.int32],
     corners: Floats,
     polynomials: Floats,
     mean: Floats,
 ) -> None:
     """Add up the corners' polynomials in `mean`, each weighted by its nearness to the point.
 
-    `states` (seats,), `corners` (seats, d) and `polynomials` (seats, k, (d + 1)²) remember fits.
+    `corners` (slots, d) and `polynomials` (slots, k, (d + 1)²) remember fits.
     """
-    fit, sharpness, d, seats = new_fit(smoother), smoother.sharpness, len(origin), len(states)
-    cell, within, point, era = np.zeros(d), np.zeros(d), np.zeros(d), FITTED + 1
+    fit, sharpness, d, slots = new_fit(smoother), smoother.sharpness, len(origin), len(corners)
+    cell, within, point = np.zeros(d), np.zeros(d), np.zeros(d)
     for m in range(len(points)):
         first = 0
         for j in range(d):
@@ -116,34 +117,27 @@ def _blend(
             cell[j] = np.floor(place)
             within[j] = min(max(place - cell[j], 0.0), 1.0)
             first = first * STRIDE + int(min(max(cell[j], -1e6), 1e6))
-        home = _seat(first, 0, origin, seats)
-        known = states[home] == era
-        for j in range(d):
-            known &= corners[home, j] == cell[j]
-        if not known:
-            for corner in range(1 << d):
-                seat, same = _seat(first, corner, origin, seats), True
+        for corner in range(1 << d):
+            slot = _slot(first, corner, origin, slots)
+            known = True
+            for j in range(d):
+                known &= corners[slot, j] == cell[j] + _side(corner, j)
+            if not known:
                 for j in range(d):
-                    index = cell[j] + _side(corner, j)
-                    same &= corners[seat, j] == index
-                    corners[seat, j] = index
+                    index = corners[slot, j] = cell[j] + _side(corner, j)
                     point[j] = origin[j] + (sharpness[j] and index * SPACING / sharpness[j])
-                if states[seat] == EMPTY or not same:
-                    era += states[seat] != EMPTY
-                    states[seat] = FITTED
-                    _fit_corner(smoother, point, fit, polynomials[seat])
-            states[home] = era
+                _fit_corner(smoother, point, fit, polynomials[slot])
         for o in range(mean.shape[1]):
             total = 0.0
             for corner in range(1 << d):
-                seat = _seat(first, corner, origin, seats)
-                share, value = 1.0, polynomials[seat, o, 0]
+                slot = _slot(first, corner, origin, slots)
+                share, value = 1.0, polynomials[slot, o, 0]
                 for a in range(d):
                     share *= within[a] if _side(corner, a) else 1 - within[a]
-                    slope = polynomials[seat, o, 1 + a]
+                    slope = polynomials[slot, o, 1 + a]
                     for b in range(a, d):
                         offset = (within[b] - _side(corner, b)) * SPACING
-                        slope += polynomials[seat, o, (1 + a) * (d + 1) + 1 + b] * offset
+                        slope += polynomials[slot, o, (1 + a) * (d + 1) + 1 + b] * offset
                     value += slope * (within[a] - _side(corner, a)) * SPACING
                 total += share * value
             mean[m, o] = total

@@ -4,9 +4,6 @@ The settings are the logarithms of each input's sharpness and, last, of the ridg
 gives all d + 1 derivatives, where finite differences would need 2d + 2 more.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from armlearn.arrays import Floats, Ints
@@ -23,9 +20,6 @@ from armlearn.models.loess.local_fit import (
 )
 from armlearn.models.loess.products import linear_forms
 from armlearn.models.numerics import cholesky_solve
-from armlearn.models.rows import every_nth
-
-NOISE_ROWS = 64
 
 
 @inner_kernel
@@ -61,7 +55,7 @@ def _derivatives(
 
 @vector_kernel
 def leave_out(
-    smoother: Smoother, rows: Ints, misses: Floats, gains: Floats, slopes: Floats
+    smoother: Smoother, rows: Ints, residuals: Floats, gains: Floats, jacobians: Floats
 ) -> None:
     """Predict each of `rows` (m,) from the other poses.
 
@@ -79,12 +73,12 @@ def leave_out(
             gains[m] = np.inf
             continue
         for o in range(len(outputs)):
-            misses[m, o] = outputs[o, nearest] - outputs[o, rows[m]] + fit.coefficients[o, 0]
+            residuals[m, o] = outputs[o, nearest] - outputs[o, rows[m]] + fit.coefficients[o, 0]
         for t in range(len(first_row)):
             first_row[t] = t == 0
         cholesky_solve(fit.factor, first_row, 1 + d + len(smoother.pairs))
         gains[m] = error_gain(smoother, fit, count, first_row)
-        _derivatives(smoother, fit, count, nearest, first_row, slopes[m])
+        _derivatives(smoother, fit, count, nearest, first_row, jacobians[m])
 
 
 class Sweep:
@@ -92,44 +86,28 @@ class Sweep:
 
     def __init__(self, smoother: Smoother, logs: Floats, rows: Ints) -> None:
         self.smoother, self.logs, self.rows = smoother, logs, rows
-        self.misses = np.zeros((len(rows), len(smoother.outputs)))
+        self.residuals = np.zeros((len(rows), len(smoother.outputs)))
         self.gains = np.zeros(len(rows))
-        self.slopes = np.zeros((*self.misses.shape, len(logs)))
+        self.jacobians = np.zeros((*self.residuals.shape, len(logs)))
         self.done = 0
 
     def advance(self, count: int) -> bool:
         """Take `count` more rows; true once all are done."""
         part = slice(self.done, self.done + count)
         leave_out(
-            self.smoother, self.rows[part], self.misses[part], self.gains[part], self.slopes[part]
+            self.smoother,
+            self.rows[part],
+            self.residuals[part],
+            self.gains[part],
+            self.jacobians[part],
         )
         self.done = min(self.done + count, len(self.rows))
         return self.done >= len(self.rows)
 
-    @cached_property
     def pooled_noise(self) -> Floats:
         """s₀² (k,): the errors less the part that is the fit's own."""
         if usable := np.count_nonzero(self.gains < np.inf):
-            return np.asarray(1 / (1 + self.gains) @ self.misses**2 / usable)
+            return np.asarray(1 / (1 + self.gains) @ self.residuals**2 / usable)
         outputs = self.smoother.outputs
         # One measurement gives no scale but its own size.
         return np.asarray(outputs.var(axis=1) if outputs.shape[1] > 1 else outputs[:, 0] ** 2)
-
-
-def noise_rows(count: int) -> Ints:
-    """Enough of `count` rows for the pooled noise alone, which counts for one row of a fit."""
-    return np.arange(*every_nth(count, NOISE_ROWS).indices(count))
-
-
-@dataclass
-class DeferredSweep:
-    """A pass that is made only once its pooled noise is asked for, which a mean never does."""
-
-    smoother: Smoother
-
-    @cached_property
-    def pooled_noise(self) -> Floats:
-        inputs, count = self.smoother.inputs.shape
-        sweep = Sweep(self.smoother, np.zeros(inputs + 1), noise_rows(count))
-        sweep.advance(count)
-        return sweep.pooled_noise

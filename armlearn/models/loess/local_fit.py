@@ -86,8 +86,7 @@ def relative_error(distance: float, bias: float, quadratic: bool) -> float:
 @inner_kernel
 def complete_monomials(monomials: Floats, pairs: Ints, d: int, count: int) -> None:
     """From the offsets in rows 1 to d, fill in the constant before and the products after."""
-    for i in range(count):
-        monomials[0, i] = 1.0
+    monomials[0, :count] = 1.0
     for t in range(len(pairs)):
         a, b = 1 + pairs[t, 0], 1 + pairs[t, 1]
         for i in range(count):
@@ -100,8 +99,7 @@ def _nearest_row(
 ) -> int:
     """Also sets every row's distance; that of a row left out is infinite."""
     d, n = inputs.shape
-    for i in range(n):
-        distances[i] = 0.0
+    distances[:] = 0.0
     for j in range(d):
         middle, scale = centre[j], sharpness[j]
         for i in range(n):

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from armlearn.arrays import Floats
-from armlearn.compiled import vector_kernel
 from armlearn.models.mixture.components import Components
 from armlearn.models.mixture.monomials import shares
 
@@ -29,7 +28,7 @@ class LeftOut(NamedTuple):
 
     squares: Floats
     """The squared error at each, had the fit not seen it, (k, n)."""
-    misses: Floats
+    residuals: Floats
     """Its residual, (k, n)."""
     freedom: Floats
     """One minus its weight in its own prediction, (n,)."""
@@ -60,33 +59,8 @@ def left_out_errors(fit: Components, own: Floats, terms: Floats, spread: Floats)
     A measurement that has a component to itself gets the outputs' variance, `spread` (k,).
     """
     gates = shares(fit.log_gates, terms)
-    misses = blended_mean(fit.planes, gates, terms)
-    leverage = fit.leverage @ terms[: fit.leverage.shape[1]]
-    squares, freedom = np.empty(misses.shape), np.empty(terms.shape[1])
-    _leave_out(gates, own, leverage, terms, fit.planes.shape[2], spread, misses, freedom, squares)
-    return LeftOut(squares, misses, freedom, gates)
-
-
-@vector_kernel
-def _leave_out(
-    gates: Floats,
-    own: Floats,
-    leverage: Floats,
-    terms: Floats,
-    p: int,
-    spread: Floats,
-    misses: Floats,
-    freedom: Floats,
-    squares: Floats,
-) -> None:
-    """On entry `misses` holds the predictions."""
-    for j in range(len(freedom)):
-        freedom[j] = 1.0
-    for i in range(len(gates)):
-        for j in range(len(freedom)):
-            freedom[j] -= own[i, j] * gates[i, j] * leverage[i, j]
-    least = LEAST_FREEDOM**2
-    for o in range(len(misses)):
-        for j in range(len(freedom)):
-            miss = misses[o, j] = terms[(p + o) * p, j] - misses[o, j]
-            squares[o, j] = (miss * miss + least * spread[o]) / (freedom[j] ** 2 + least)
+    _, k, p = fit.planes.shape
+    residuals = terms[p * p : (p + k) * p : p] - blended_mean(fit.planes, gates, terms)
+    freedom = 1 - np.einsum("in,in,in->n", own, gates, fit.leverage @ terms[: p * p])
+    squares = (residuals**2 + LEAST_FREEDOM**2 * spread[:, None]) / (freedom**2 + LEAST_FREEDOM**2)
+    return LeftOut(squares, residuals, freedom, gates)

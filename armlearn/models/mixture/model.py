@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from armlearn.arrays import Floats, GrowingRows
+from armlearn.arrays import Floats
 from armlearn.errors import InputError
 from armlearn.models.base import Arrays, Regressor, checked_arrays
 from armlearn.models.mixture.blend import Blend, blended_mean
-from armlearn.models.mixture.calibration import Calibration
-from armlearn.models.mixture.fitting import PlainTraining, Training, WarmTraining
+from armlearn.models.mixture.em import Em, PlainEm, WarmEm
+from armlearn.models.mixture.error_bars import ErrorBars
 from armlearn.models.mixture.monomials import CHUNK, chunks, monomials, shares
-from armlearn.models.mixture.views import LiveView, SavedView
+from armlearn.models.mixture.state import LiveState, SavedState
 from armlearn.models.protocols import Sampling
 from armlearn.models.settings import require_count, require_flags, require_sampling
 
@@ -89,16 +89,16 @@ class MixtureOfGaussians(Regressor):
             self._refresh()
 
     def filling_weights(self) -> Floats | None:
-        if self.n_rows_ == 0 or self._training.output_spread == 0:
+        if self.n_rows_ == 0 or self._em.output_spread == 0:
             return np.ones(self.n_features_in_)
         if self.fill and self.n_rows_ < FILLING_ROWS_PER_COEFFICIENT * (self._moving + 1):
-            training = self._training
-            inverse_widths = np.sqrt(training.spread[: training.inputs] / training.prior.inputs)
+            em = self._em
+            inverse_widths = np.sqrt(em.spread[: em.inputs] / em.prior.inputs)
             return np.asarray(inverse_widths / inverse_widths.max())
         return None
 
     def variance_drop(self, candidates: Floats) -> Floats:
-        if not isinstance(self._state, LiveView):
+        if not isinstance(self._state, LiveState):
             raise InputError("a loaded model only predicts; tell a Learner its measurements")
         scorer, pieces = self._state.scorer, chunks(self._centred(candidates), self.n_features_in_)
         return np.concatenate([scorer.variance_drop(terms) for terms in pieces])
@@ -108,10 +108,9 @@ class MixtureOfGaussians(Regressor):
         guessed = self._as_points(X, self._predict(X, False)[0])
         other = copy.copy(self)
         other.n_rows_ += len(X)
-        other._points = GrowingRows(guessed.shape[1:])
-        other._points.extend(np.concatenate([self._points.rows, guessed]))
-        other._training = copy.copy(self._training)
-        other._training.imagine(other._points.rows)
+        other._points = np.concatenate([self._points, guessed])
+        other._em = copy.copy(self._em)
+        other._em.imagine(other._points)
         other._refresh()
         return other
 
@@ -134,20 +133,20 @@ class MixtureOfGaussians(Regressor):
         if done == 0:
             # The first row lies within √n deviations of the mean, so centring loses few digits.
             self._origin = Y[0].copy()
-            self._points = GrowingRows((d + k,))
-            self._training: Training = (
-                WarmTraining(d, k, self.components, self.iterations, self._moving)
+            self._points = np.empty((0, d + k))
+            self._em: Em = (
+                WarmEm(d, k, self.components, self.iterations, self._moving)
                 if self.regularised
-                else PlainTraining(d, k, self.components, self.iterations, self._rng)
+                else PlainEm(d, k, self.components, self.iterations, self._rng)
             )
-        self._points.extend(self._as_points(X[done:], Y[done:]))
-        self._training.learn(self._points.rows)
+        self._points = np.concatenate([self._points, self._as_points(X[done:], Y[done:])])
+        self._em.learn(self._points)
         self._refresh()
 
     def _refresh(self) -> None:
-        self._state: LiveView | SavedView = LiveView(
-            self._training,
-            self._points.rows,
+        self._state: LiveState | SavedState = LiveState(
+            self._em,
+            self._points,
             self._reference,
             self.reference_points,
             self.input_correction,
@@ -169,13 +168,13 @@ class MixtureOfGaussians(Regressor):
             gates = shares(blend.log_gates, terms)
             mean[rows] = blended_mean(blend.planes, gates, terms).T
             if std is not None:
-                std[rows] = self._state.calibration.std(blend, gates, terms).T
+                std[rows] = self._state.error_bars.std(blend, gates, terms).T
         mean += self._origin
         return mean, std
 
     def _fitted_arrays(self) -> Arrays:
-        view = self._state
-        return {"origin": self._origin, **view.blend._asdict(), **view.calibration._asdict()}
+        state = self._state
+        return {"origin": self._origin, **state.blend._asdict(), **state.error_bars._asdict()}
 
     def _restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         k, p = max(arrays["origin"].size, 1), self.n_features_in_ + 1
@@ -189,4 +188,4 @@ class MixtureOfGaussians(Regressor):
             leverage=(n, p * p),
             log_gates=(n, p * p),
         )
-        self._state = SavedView(Blend(*blend), Calibration(noise, bias))
+        self._state = SavedState(Blend(*blend), ErrorBars(noise, bias))

@@ -25,8 +25,7 @@ def monomials(points: Floats, inputs: int) -> Floats:
     count, p = len(points), inputs + 1
     outputs = points.shape[1] - inputs
     terms = np.empty((p * p + outputs * p + outputs, count))
-    for j in range(count):
-        terms[0, j] = 1.0
+    terms[0] = 1.0
     for a in range(1, p + outputs):
         for j in range(count):
             terms[a * p, j] = points[j, a - 1]
@@ -46,9 +45,8 @@ def monomials(points: Floats, inputs: int) -> Floats:
 @vector_kernel
 def _normalise(logs: Floats) -> None:
     components, count = logs.shape
-    top, total = np.empty(count), np.empty(count)
-    for j in range(count):
-        top[j], total[j] = logs[0, j], 0.0
+    top = logs[0].copy()
+    total = np.zeros(count)
     for i in range(components):
         for j in range(count):
             top[j] = max(top[j], logs[i, j])

@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from armlearn.arrays import Floats
-from armlearn.compiled import vector_kernel
 from armlearn.models.mixture.components import Components
 from armlearn.models.mixture.monomials import shares, weighted_sums
 
@@ -37,25 +36,9 @@ class Scorer(NamedTuple):
 
     def variance_drop(self, terms: Floats) -> Floats:
         """For the candidates whose monomials are `terms` (p², c); shape (c,)."""
-        fit = self.fit
-        gates, leverage = shares(fit.log_gates, terms), fit.leverage @ terms
-        return _drop(fit.support, self.noise, self.spread, gates, leverage, self.gain @ terms)
-
-
-@vector_kernel
-def _drop(
-    support: Floats, noise: Floats, spread: Floats, gates: Floats, leverage: Floats, gain: Floats
-) -> Floats:
-    count, candidates = gates.shape
-    drop = np.empty(candidates)
-    for j in range(candidates):
-        drop[j] = 0.0
-    for i in range(count):
-        n, variance, before = support[i], noise[i], spread[i]
-        for j in range(candidates):
-            h = gates[i, j]
-            damped = h / (1 + h * max(leverage[i, j], 0.0))
-            # s̃² / s², which is the paper's (1 − w)(1 + w / (1 + w q)) with w = h̃ / (n + h̃).
-            kept = (n + damped) / (n + h)
-            drop[j] += variance * (before - kept * (before - damped * gain[i, j]))
-    return drop
+        gates = shares(self.fit.log_gates, terms)
+        damped = gates / (1 + gates * np.maximum(self.fit.leverage @ terms, 0.0))
+        # s̃² / s², which is the paper's (1 − w)(1 + w / (1 + w q)) with w = h̃ / (n + h̃).
+        kept = (self.fit.support[:, None] + damped) / (self.fit.support[:, None] + gates)
+        before = self.spread[:, None]
+        return np.asarray(self.noise @ (before - kept * (before - damped * (self.gain @ terms))))

@@ -14,11 +14,11 @@ from armlearn.models.network.layers import Layers
 SMALLEST_GAIN = 0.02
 # Rows of one Jacobian: enough for fast products, and few enough that memory hardly grows.
 CHUNK_EQUATIONS = 1024
-COASTING_STEPS, COASTING_MEMORY = 80, 30
+LBFGS_STEPS, LBFGS_MEMORY = 80, 30
 
 
 class Loss(NamedTuple):
-    """Half the sum of the squared misses, weighed by their noise, and of the decayed weights."""
+    """Half the sum of the squared residuals, weighed by their noise, and of the decayed weights."""
 
     X: Floats
     Y: Floats
@@ -49,7 +49,7 @@ class Loss(NamedTuple):
                 break
         return layers, value, hessian, damping
 
-    def coast(self, layers: Layers, hessian: Floats, share: float) -> tuple[Layers, float]:
+    def descend_lbfgs(self, layers: Layers, hessian: Floats, share: float) -> tuple[Layers, float]:
         """By L-BFGS, in coordinates that make an earlier `hessian` round: weights and their loss.
 
         With many rows a gradient costs a small part of a Hessian. The damping is this `share` of
@@ -63,32 +63,32 @@ class Loss(NamedTuple):
         def cost(place: Floats) -> tuple[float, Floats]:
             trial = layers.moved(blas.dtrsv(root, place))
             outputs, backward = trial.with_backward(self.X)
-            misses, weights = outputs - self.Y, trial.flat()
-            pulls = np.einsum("nab,nb->na", precision, misses)
-            value = float(np.vdot(pulls, misses) + self.decay @ weights**2) / 2
+            residuals, weights = outputs - self.Y, trial.flat()
+            pulls = np.einsum("nab,nb->na", precision, residuals)
+            value = float(np.vdot(pulls, residuals) + self.decay @ weights**2) / 2
             return value, blas.dtrsv(root, backward(pulls) + self.decay * weights, trans=1)
 
-        options = {"maxfun": COASTING_STEPS, "maxcor": COASTING_MEMORY}
+        options = {"maxfun": LBFGS_STEPS, "maxcor": LBFGS_MEMORY}
         found = minimize(cost, np.zeros(layers.size), jac=True, method="L-BFGS-B", options=options)
         return layers.moved(blas.dtrsv(root, found.x)), float(found.fun)
 
     def value(self, layers: Layers) -> float:
-        misses = self._misses(layers)
-        return float(misses @ misses + self.decay @ layers.flat() ** 2) / 2
+        residuals = self._residuals(layers)
+        return float(residuals @ residuals + self.decay @ layers.flat() ** 2) / 2
 
     def expansion(self, layers: Layers) -> tuple[Floats, Floats]:
         """The Gauss-Newton Hessian (p, p), and minus the gradient (p,)."""
         hessian, downhill = np.diag(self.decay), -self.decay * layers.flat()
-        misses = self._misses(layers).reshape(self.Y.shape)
+        residuals = self._residuals(layers).reshape(self.Y.shape)
         for rows in linear_rule.chunks(len(self.Y), self.Y.shape[1], CHUNK_EQUATIONS):
             white = linear_rule.whitened(layers.jacobians(self.X[rows]), self.noise[rows])
             hessian += white.T @ white
-            downhill += misses[rows].ravel() @ white
+            downhill += residuals[rows].ravel() @ white
         # Above the rounding in its sums, which could otherwise leave it indefinite.
         hessian.flat[:: layers.size + 1] *= 1 + 1e-13
         return hessian, downhill
 
-    def _misses(self, layers: Layers) -> Floats:
+    def _residuals(self, layers: Layers) -> Floats:
         return linear_rule.whitened((self.Y - layers(self.X))[:, :, None], self.noise)[:, 0]
 
 

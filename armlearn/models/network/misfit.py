@@ -9,18 +9,18 @@ from armlearn.models.rows import every_nth, nearest_others
 SAMPLE = 2000
 
 
-def misfit(layers: Layers, rivals: list[Layers], X: Floats, Y: Floats) -> Floats:
+def misfit(layers: Layers, others: list[Layers], X: Floats, Y: Floats) -> Floats:
     """The variance (k,) of what the network fails to follow, which P takes for noise.
 
     Noise differs from row to row, and is the same for every network. So both are misfit: what the
-    misses of nearest neighbours have in common beyond chance, and what `rivals` do not miss too.
+    residuals of nearest neighbours have in common beyond chance, and what `others` do not miss too.
     """
     if len(X) < 2:
         return np.zeros(Y.shape[1])
-    misses = Y - layers(X)
+    residuals = Y - layers(X)
     rows = every_nth(len(X), SAMPLE)
-    common = misses[rows] * misses[nearest_others(X, rows)]
+    common = residuals[rows] * residuals[nearest_others(X, rows)]
     local = common.mean(axis=0) - common.std(axis=0) / np.sqrt(len(common))
-    own = [(misses * (misses - (Y - rival(X)))).mean(axis=0) for rival in rivals]
+    own = [(residuals * (residuals - (Y - other(X)))).mean(axis=0) for other in others]
     variance: Floats = np.max([local, *own], axis=0).clip(min=0)
     return variance

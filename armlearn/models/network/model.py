@@ -14,7 +14,7 @@ from armlearn.models.base import Arrays, checked_arrays
 from armlearn.models.linearised import LinearisedRegressor, one_thread
 from armlearn.models.network.layers import Layers
 from armlearn.models.network.misfit import misfit
-from armlearn.models.network.training import Fit, trained
+from armlearn.models.network.training import NetworkFit, trained
 from armlearn.models.protocols import Sampling
 from armlearn.models.scaling import Scaling
 from armlearn.models.settings import require_count, require_flags, require_sampling
@@ -41,7 +41,7 @@ class NeuralNetwork(LinearisedRegressor):
     side and clipped to it, against `reference_points` inputs.
     """
 
-    fit_: Fit
+    fit_: NetworkFit
     misfit_: Floats
 
     def __init__(
@@ -127,24 +127,24 @@ class NeuralNetwork(LinearisedRegressor):
         scaling = Scaling.of(self.space_, X, Y)
         X, Y = scaling.inputs(X), scaling.outputs(Y)
 
-        def fresh(units: int) -> Fit:
-            start = Fit.drawn(inputs, units, outputs, self._rng)
+        def fresh(units: int) -> NetworkFit:
+            start = NetworkFit.drawn(inputs, units, outputs, self._rng)
             return trained(start, X, Y, self.input_noise, FULL_ROUNDS)
 
         fits = [fresh(units)]
         if self.n_rows_:
             fits.append(trained(self.fit_, X, Y, self.input_noise, FULL_ROUNDS))
-        best = min(fits, key=lambda fit: fit.surprise)
+        best = min(fits, key=lambda fit: fit.cost)
         while self._may_widen(best):
             fits.append(fresh(2 * len(best.layers.hidden)))
-            if fits[-1].surprise >= best.surprise:
+            if fits[-1].cost >= best.cost:
                 break
             best = fits[-1]
-        rivals = [fit.layers for fit in fits if fit is not best]
-        self.fit_, self.misfit_ = best, misfit(best.layers, rivals, X, Y)
+        others = [fit.layers for fit in fits if fit is not best]
+        self.fit_, self.misfit_ = best, misfit(best.layers, others, X, Y)
         self.scaling_, self._restarted_rows = scaling, len(X)
 
-    def _may_widen(self, fit: Fit) -> bool:
+    def _may_widen(self, fit: NetworkFit) -> bool:
         room = len(fit.layers.hidden) < MAX_UNITS and 2 * fit.layers.size <= MAX_WEIGHTS
         return self.hidden_units is None and room and fit.used_share > CROWDED
 
@@ -197,4 +197,4 @@ class NeuralNetwork(LinearisedRegressor):
         decays, variances, covariance, self.misfit_ = checked_arrays(
             arrays, decays=(2,), noise_variances=(d + k,), covariance=(p, p), misfit=(k,)
         )
-        self.fit_ = Fit(layers, decays, variances, covariance, np.inf)
+        self.fit_ = NetworkFit(layers, decays, variances, covariance, np.inf)

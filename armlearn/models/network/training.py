@@ -18,7 +18,7 @@ FIRST_NOISE = 0.003
 # Each layer's decay is drawn towards its usual value, as if by this many weights.
 USUAL_DECAYS = np.array([0.5, 0.25])
 DECAY_PRIOR = 30.0
-# From this many equations on, rounds coast on the Hessian of the round before, and a gain is
+# From this many equations on, rounds use L-BFGS on the Hessian of the round before, and a gain is
 # measured per weight.
 MANY_EQUATIONS = 1000
 # Their damping, as a share of the mean curvature: at first, and from one round to the next.
@@ -28,7 +28,7 @@ MOST_WORK, FEWEST_ROUNDS = 5e9, 8
 NOISE_ROWS = 1000
 
 
-class Fit(NamedTuple):
+class NetworkFit(NamedTuple):
     """A network with the normal approximation to its weights' posterior."""
 
     layers: Layers
@@ -38,7 +38,7 @@ class Fit(NamedTuple):
     """Of the noise on each input, then on each output."""
     covariance: Floats
     """P, the inverse of the Gauss-Newton Hessian plus the decay."""
-    surprise: float
+    cost: float
     """Minus the log marginal likelihood, less a constant."""
     damping: float = 1.0
     """Where Levenberg-Marquardt left off."""
@@ -69,27 +69,30 @@ class Fit(NamedTuple):
         return noise_covariances(self.variances, slopes, np.full(slopes.shape[:2], NOISE_FLOOR))
 
 
-def trained(fit: Fit, X: Floats, Y: Floats, input_noise: bool, rounds: int, steps: int = 3) -> Fit:
-    """`fit` after up to `rounds` of `steps` downhill, or of coasting; each ends in new settings."""
+def trained(
+    fit: NetworkFit, X: Floats, Y: Floats, input_noise: bool, rounds: int, steps: int = 3
+) -> NetworkFit:
+    """`fit` after up to `rounds` of `steps` downhill, or of L-BFGS; each ends in new settings."""
     weights, hessian, damping = fit.layers.size, None, fit.damping
     enough = SMALLEST_GAIN
-    if coasting := rounds > 1 and Y.size >= MANY_EQUATIONS:
+    if by_lbfgs := rounds > 1 and Y.size >= MANY_EQUATIONS:
         rounds = min(rounds, max(int(MOST_WORK / (Y.size * weights**2)), FEWEST_ROUNDS))
         enough *= weights
     for turn in range(rounds):
         slopes = fit.slopes(X, input_noise)
         loss = Loss(X, Y, fit.noise(slopes), fit.decay)
-        if coasting:
+        if by_lbfgs:
             hessian = loss.expansion(fit.layers)[0] if hessian is None else hessian
-            layers, value = loss.coast(fit.layers, hessian, FIRST_SHARE * EASING**turn)
+            layers, value = loss.descend_lbfgs(fit.layers, hessian, FIRST_SHARE * EASING**turn)
             hessian, _ = loss.expansion(layers)
         else:
             layers, value, hessian, damping = loss.descend(fit.layers, damping, steps)
         _, covariance = linear_rule.solve_precision(hessian, np.zeros(weights))
-        decays, surprise = _evidence(loss, layers, value, hessian, covariance)
+        decays, cost = _evidence(loss, layers, value, hessian, covariance)
         variances = _refitted_noise(loss, layers, covariance, fit.variances, slopes)
-        before, fit = fit.surprise, Fit(layers, decays, variances, covariance, surprise, damping)
-        if abs(before - surprise) < enough:
+        gain = fit.cost - cost
+        fit = NetworkFit(layers, decays, variances, covariance, cost, damping)
+        if abs(gain) < enough:
             break
     return fit
 
@@ -97,17 +100,17 @@ def trained(fit: Fit, X: Floats, Y: Floats, input_noise: bool, rounds: int, step
 def _evidence(
     loss: Loss, layers: Layers, value: float, hessian: Floats, covariance: Floats
 ) -> tuple[Floats, float]:
-    """Better decays (2,), and the surprise at `layers`, where the loss has this `value`."""
+    """Better decays (2,), and the fit's `cost` at `layers`, where the loss has this `value`."""
     volumes = [np.linalg.slogdet(matrix).logabsdet.sum() for matrix in (hessian, loss.noise)]
-    surprise = value + (sum(volumes) - np.log(loss.decay).sum()) / 2
+    cost = value + (sum(volumes) - np.log(loss.decay).sum()) / 2
     determined = np.add.reduceat(1 - loss.decay * covariance.diagonal(), [0, layers.hidden.size])
     # A unit at work could be any of the units, with either sign. Without these copies of the
     # peak, few rows would be best explained by a dead network and much noise.
     working = determined.sum() / (loss.X.shape[1] + loss.Y.shape[1] + 1)
-    surprise -= working * np.log(2 * len(layers.hidden))
+    cost -= working * np.log(2 * len(layers.hidden))
     squares = np.array([np.square(weights).sum() for weights in layers])
     decays = (np.maximum(determined, 0) + DECAY_PRIOR) / (squares + DECAY_PRIOR / USUAL_DECAYS)
-    return decays, surprise
+    return decays, cost
 
 
 def _refitted_noise(

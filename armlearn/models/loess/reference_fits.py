@@ -30,7 +30,7 @@ from armlearn.models.loess.products import linear_forms, padded, quadratic_forms
 MOST_WEIGHT = 3000.0
 
 
-class Panel(NamedTuple):
+class ReferenceFits(NamedTuple):
     """r local fits, each with the sharpness that it was made with."""
 
     centres: Floats  # (r, d)
@@ -42,39 +42,41 @@ class Panel(NamedTuple):
     support: Floats  # (r,), Σ h
     coefficients: Floats  # (r, k, p), Bᵀ
 
-    def copy(self) -> "Panel":
-        return Panel(*(array.copy() for array in self))
+    def copy(self) -> "ReferenceFits":
+        return ReferenceFits(*(array.copy() for array in self))
 
 
-def empty_panel(smoother: Smoother, size: int) -> Panel:
+def empty_fits(smoother: Smoother, size: int) -> ReferenceFits:
     d, k = len(smoother.inputs), len(smoother.outputs)
     p = padded(1 + d + len(smoother.pairs))
     shapes = [(d,), (d,), (), (p, p), (p, p), (), (), (k, p)]
-    return Panel(*(np.zeros((size, *shape)) for shape in shapes))
+    return ReferenceFits(*(np.zeros((size, *shape)) for shape in shapes))
 
 
 @vector_kernel
-def refit(panel: Panel, smoother: Smoother, reference: Floats, start: int, stop: int) -> None:
-    """Put fits at a range of `reference` rows in that range of seats; both wrap around."""
+def refit(
+    fits: ReferenceFits, smoother: Smoother, reference: Floats, start: int, stop: int
+) -> None:
+    """Put fits at a range of `reference` rows in that range of slots; both wrap around."""
     fit = new_fit(smoother)
     monomials, weighted = fit.monomials, fit.weighted
     weights, distances = fit.weights, fit.distances
     p, bias, quadratic = len(fit.factor), smoother.bias, len(smoother.pairs) > 0
     noise, middle, half = np.zeros(len(smoother.outputs)), np.zeros((p, p)), np.zeros((p, p))
     for turn in range(start, stop):
-        r = turn % len(panel.centres)
+        r = turn % len(fits.centres)
         count, row, gap = fit_at(smoother, reference[turn % len(reference)], False, fit)
-        inverse = panel.inverses[r]
-        panel.support[r] = local_noise(smoother, fit, count, inverse, noise)
-        panel.nearest[r] = min(gap, FARTHEST)
+        inverse = fits.inverses[r]
+        fits.support[r] = local_noise(smoother, fit, count, inverse, noise)
+        fits.nearest[r] = min(gap, FARTHEST)
         for j in range(len(fit.centre)):
-            panel.centres[r, j], panel.sharpness[r, j] = fit.centre[j], smoother.sharpness[j]
-        panel.noise[r] = 0.0
+            fits.centres[r, j], fits.sharpness[r, j] = fit.centre[j], smoother.sharpness[j]
+        fits.noise[r] = 0.0
         for o in range(len(noise)):
-            panel.noise[r] += noise[o]
+            fits.noise[r] += noise[o]
             for t in range(p):
-                panel.coefficients[r, o, t] = fit.coefficients[o, t]
-            panel.coefficients[r, o, 0] += smoother.outputs[o, row]
+                fits.coefficients[r, o, t] = fit.coefficients[o, t]
+            fits.coefficients[r, o, 0] += smoother.outputs[o, row]
         for i in range(count):
             weights[i] *= relative_error(distances[i], bias, quadratic)
         for t in range(p):
@@ -85,7 +87,7 @@ def refit(panel: Panel, smoother: Smoother, reference: Floats, start: int, stop:
             for b in range(a):
                 middle[b, a] = middle[a, b]
         row_products(inverse, middle, p, False, half)
-        row_products(half, inverse, p, False, panel.errors[r])
+        row_products(half, inverse, p, False, fits.errors[r])
 
 
 @inner_kernel
@@ -99,8 +101,7 @@ def _place(
 ) -> None:
     """The monomials and distances of `points` (d, m), as one fit sees them."""
     d, count = points.shape
-    for c in range(count):
-        distances[c] = 0.0
+    distances[:] = 0.0
     for j in range(d):
         middle, scale = centre[j], sharpness[j]
         for c in range(count):
@@ -112,15 +113,15 @@ def _place(
 
 
 @vector_kernel
-def absorb(panel: Panel, pairs: Ints, bias: float, points: Floats) -> None:
+def absorb(fits: ReferenceFits, pairs: Ints, bias: float, points: Floats) -> None:
     """Update every fit for measurements at `points` (d, m)."""
-    inverses, errors = panel.inverses, panel.errors
+    inverses, errors = fits.inverses, fits.errors
     p, count = inverses.shape[1], points.shape[1]
     f, distances, u, v = np.zeros((p, count)), np.zeros(count), np.zeros(p), np.zeros(p)
     for r in range(len(inverses)):
-        _place(panel.centres[r], panel.sharpness[r], pairs, points, f, distances)
+        _place(fits.centres[r], fits.sharpness[r], pairs, points, f, distances)
         for c in range(count):
-            h = min(weight(distances[c], panel.nearest[r]), MOST_WEIGHT)
+            h = min(weight(distances[c], fits.nearest[r]), MOST_WEIGHT)
             if h == 0:
                 continue
             leverage, error = 0.0, relative_error(distances[c], bias, len(pairs) > 0)
@@ -142,17 +143,23 @@ def absorb(panel: Panel, pairs: Ints, bias: float, points: Floats) -> None:
 
 @inner_kernel
 def _try_candidates(
-    panel: Panel, r: int, pairs: Ints, bias: float, candidates: Floats, f: Floats, work: Floats
+    fits: ReferenceFits,
+    r: int,
+    pairs: Ints,
+    bias: float,
+    candidates: Floats,
+    f: Floats,
+    work: Floats,
 ) -> None:
     """For fit r, set the monomials `f`, and `work`'s first rows to the drop in S₀₀, h and g."""
-    count, nearest, quadratic = candidates.shape[1], panel.nearest[r], len(pairs) > 0
+    count, nearest, quadratic = candidates.shape[1], fits.nearest[r], len(pairs) > 0
     drop, weights, pulls, distances = work[0], work[1], work[2], work[3]
     u0, v0, fu, fv = work[4], work[5], work[6], work[7]
-    _place(panel.centres[r], panel.sharpness[r], pairs, candidates, f, distances)
-    linear_forms(panel.inverses[r, 0], f, count, u0)
-    linear_forms(panel.errors[r, 0], f, count, v0)
-    quadratic_forms(panel.inverses[r], f, count, fu)
-    quadratic_forms(panel.errors[r], f, count, fv)
+    _place(fits.centres[r], fits.sharpness[r], pairs, candidates, f, distances)
+    linear_forms(fits.inverses[r, 0], f, count, u0)
+    linear_forms(fits.errors[r, 0], f, count, v0)
+    quadratic_forms(fits.inverses[r], f, count, fu)
+    quadratic_forms(fits.errors[r], f, count, fv)
     for c in range(count):
         weights[c] = min(weight(distances[c], nearest), MOST_WEIGHT)
     for c in range(count):
@@ -164,13 +171,13 @@ def _try_candidates(
 
 
 @vector_kernel
-def error_drop(panel: Panel, pairs: Ints, bias: float, candidates: Floats) -> Floats:
+def error_drop(fits: ReferenceFits, pairs: Ints, bias: float, candidates: Floats) -> Floats:
     """How far a measurement at each of `candidates` (d, m) cuts the fits' mean error, (m,)."""
-    size, p, count = len(panel.centres), panel.inverses.shape[1], candidates.shape[1]
+    size, p, count = len(fits.centres), fits.inverses.shape[1], candidates.shape[1]
     f, work, drop = np.zeros((p, count)), np.zeros((8, count)), np.zeros(count)
     for r in range(size):
-        _try_candidates(panel, r, pairs, bias, candidates, f, work)
-        noise = panel.noise[r] / size
+        _try_candidates(fits, r, pairs, bias, candidates, f, work)
+        noise = fits.noise[r] / size
         for c in range(count):
             drop[c] += noise * work[0, c]
     return drop
@@ -178,24 +185,24 @@ def error_drop(panel: Panel, pairs: Ints, bias: float, candidates: Floats) -> Fl
 
 @vector_kernel
 def paper_drop(
-    panel: Panel, pairs: Ints, candidates: Floats, means: Floats, noises: Floats
+    fits: ReferenceFits, pairs: Ints, candidates: Floats, means: Floats, noises: Floats
 ) -> Floats:
     """The same by the paper, in which the new label, of `means` (m, k) and `noises` (m,), moves s².
 
     s̃² = (RSS + g (s²(x̃) + ‖ŷ(x̃) − Bᵀf̃‖²)) / (Σ h + h̃)
     """
-    size, p, count = len(panel.centres), panel.inverses.shape[1], candidates.shape[1]
+    size, p, count = len(fits.centres), fits.inverses.shape[1], candidates.shape[1]
     f, work, drop = np.zeros((p, count)), np.zeros((8, count)), np.zeros(count)
     for r in range(size):
-        _try_candidates(panel, r, pairs, 0.0, candidates, f, work)
-        noise, support, gain = panel.noise[r], panel.support[r], panel.errors[r, 0, 0]
+        _try_candidates(fits, r, pairs, 0.0, candidates, f, work)
+        noise, support, gain = fits.noise[r], fits.support[r], fits.errors[r, 0, 0]
         for c in range(count):
-            surprise = noises[c]
+            squared_residual = noises[c]
             for o in range(means.shape[1]):
-                miss = means[c, o]
+                residual = means[c, o]
                 for t in range(p):
-                    miss -= panel.coefficients[r, o, t] * f[t, c]
-                surprise += miss * miss
-            expected = (noise * support + work[2, c] * surprise) / (support + work[1, c])
+                    residual -= fits.coefficients[r, o, t] * f[t, c]
+                squared_residual += residual * residual
+            expected = (noise * support + work[2, c] * squared_residual) / (support + work[1, c])
             drop[c] += (noise * gain - expected * (gain - work[0, c])) / size
     return drop

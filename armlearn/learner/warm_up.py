@@ -6,30 +6,25 @@ import numpy as np
 from sklearn.base import clone
 
 from armlearn.models import name_of
-from armlearn.models.estimators import has_probabilities
+from armlearn.models.rows import nearest_squared
 from armlearn.space import Space
-from armlearn.strategies.distances import nearest_distance
-from armlearn.strategies.uncertainty import entropy_of, two_largest
 
 # A chain cannot be fitted to made-up readings, and its steps are too slow for a control loop.
-REHEARSED = ("loess", "mixture", "gp", "network")
+WARMED_UP = ("loess", "mixture", "gp", "network")
 # A mixture of two inputs starts to tune itself within this many; it has the same kernels for more.
 ROWS = 16
 
 _done: set[tuple[str, int, bool]] = set()
 
 
-def rehearse(model: Any, dimensions: int, scoring: bool) -> None:
+def warm_up(model: Any, dimensions: int, scoring: bool) -> None:
     """Take a copy of `model` through a step on made-up rows, once per process and setting."""
     rng = np.random.default_rng(0)
     if name_of(model) == "mixture":
         dimensions = min(dimensions, 2)
     X = rng.random((ROWS, dimensions))
-    nearest_distance(X, X, X[0])
-    if has_probabilities(model):
-        two_largest(X)
-        entropy_of(X)
-    if name_of(model) not in REHEARSED or (key := (repr(model), dimensions, scoring)) in _done:
+    nearest_squared(X.T.copy(), X, X[0], False)
+    if name_of(model) not in WARMED_UP or (key := (repr(model), dimensions, scoring)) in _done:
         return
     Y = np.sin(3 * X @ rng.normal(size=(dimensions, 2)))
     twin = clone(model)

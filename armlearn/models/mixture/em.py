@@ -13,7 +13,7 @@ from armlearn.models.mixture.anchors import farthest_rows, spare_anchor
 from armlearn.models.mixture.blend import left_out_errors
 from armlearn.models.mixture.components import Components, Prior
 from armlearn.models.mixture.monomials import monomials, shares, weighted_sums
-from armlearn.models.mixture.smoothing import TRIAL, Smoothing
+from armlearn.models.mixture.prior_tuning import TRIAL, PriorTuning
 from armlearn.models.rows import every_nth
 
 DEFAULT_COMPONENTS = 60
@@ -39,7 +39,7 @@ LEAST_NOISE = 1e-9
 PLAIN_FLOOR = 0.01
 
 
-class Training(ABC):
+class Em(ABC):
     """The state of EM. Subclasses say where the components start, and under which prior."""
 
     fit: Components
@@ -96,14 +96,14 @@ class Training(ABC):
         return len(new)
 
 
-class WarmTraining(Training):
+class WarmEm(Em):
     """Carries on from the last fit, adds components as data arrive, and tunes its prior."""
 
     def __init__(
         self, inputs: int, outputs: int, components: int | None, iterations: int, moving: int
     ) -> None:
         super().__init__(inputs, outputs, components, iterations)
-        self._smoothing = Smoothing(np.zeros(inputs + 1), moving)
+        self._tuning = PriorTuning(np.zeros(inputs + 1), moving)
         self._coefficients = moving + 1
 
     def learn(self, points: Floats) -> None:
@@ -142,11 +142,11 @@ class WarmTraining(Training):
     def _place(self, points: Floats, reconsider: bool) -> None:
         """Drop components that collapsed or are spare, and seed new ones in the widest gaps."""
         components = self._component_count()
-        self.prior = self._smoothing.prior(self.spread, self._slopes, components)
+        self.prior = self._tuning.prior(self.spread, self._slopes, components)
         weights = 1 / self.prior.inputs
         kept = self.sums[:, 0] >= COLLAPSED_SUPPORT
         if reconsider and len(kept) == components:
-            sample = points[every_nth(len(points), GAP_SAMPLE, self._smoothing.turn)]
+            sample = points[every_nth(len(points), GAP_SAMPLE, self._tuning.turn)]
             if (spare := spare_anchor(sample, self._anchors, weights)) is not None:
                 kept[spare] = False
         if missing := components - int(np.count_nonzero(kept)):
@@ -158,8 +158,8 @@ class WarmTraining(Training):
 
     def _iterate_and_tune(self, points: Floats, pace: float) -> None:
         """One iteration; then the same again with other settings, to compare the two."""
-        smoothing, d, start = self._smoothing, self.inputs, self.sums
-        sample = points[every_nth(len(points), TUNING_SAMPLE, smoothing.sweeps // 2)].copy()
+        tuning, d, start = self._tuning, self.inputs, self.sums
+        sample = points[every_nth(len(points), TUNING_SAMPLE, tuning.sweeps // 2)].copy()
         terms = monomials(sample, d)
 
         def share_out(by: Components) -> tuple[Floats, Floats]:
@@ -171,17 +171,17 @@ class WarmTraining(Training):
         own, sums = share_out(self.fit)
         self._maximise(sums)
         errors = left_out_errors(self.fit, own, terms, self.spread[d:]).squares
-        change = smoothing.direction(self.fit, self._slopes, self.spread)
+        change = tuning.direction(self.fit, self._slopes, self.spread)
         if change[:d].any():
             stretch = np.exp(TRIAL * change[:d])
             own, sums = share_out(Components.estimate(start, self._anchors, self.prior, stretch))
-        prior = smoothing.tried(change).prior(self.spread, self._slopes, len(sums))
+        prior = tuning.tried(change).prior(self.spread, self._slopes, len(sums))
         trial = Components.estimate(sums, self._anchors, prior, self._unstretched)
         trial_errors = left_out_errors(trial, own, terms, self.spread[d:]).squares
-        self._smoothing = smoothing.stepped(change, errors, trial_errors, pace)
+        self._tuning = tuning.stepped(change, errors, trial_errors, pace)
 
 
-class PlainTraining(Training):
+class PlainEm(Em):
     """Maximum likelihood with every component, from a fresh random start at every step."""
 
     def __init__(

@@ -1,18 +1,20 @@
-"""Three ways to set the kernel's width: fixed, by the paper's variance rule, by leave-one-out.
+"""Three ways to set the kernel's bandwidth: fixed, by the paper's variance rule, by leave-one-out.
 
 Each does a bounded amount of work for a new row, so that no step of a control loop is slow.
 """
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 
 from armlearn.arrays import Floats, Ints
-from armlearn.models.loess.contest import JUMPS, Contest
-from armlearn.models.loess.leave_one_out import DeferredSweep, Sweep, noise_rows
+from armlearn.models.loess.gauss_newton import newton_step
+from armlearn.models.loess.leave_one_out import Sweep
 from armlearn.models.loess.local_fit import Smoother, predict
-from armlearn.models.loess.tuning import newton_step, prior_precision
+from armlearn.models.loess.multistart import JUMPS, Multistart
+from armlearn.models.rows import every_nth
 from armlearn.space import Space
 
 # With n rows of d inputs, the usual sharpness on the unit cube is 2.5 n^(1.2 / (d + 4)) / √d.
@@ -29,6 +31,8 @@ LEAST_SCORING_SHARPNESS = 0.7
 LEAST_SCORING_RIDGE = 1e-5
 
 SWEEP_ROWS = 1024
+# Enough for the pooled noise alone, which counts for one row of a fit.
+NOISE_ROWS = 64
 # Per input: the rows left out in a step, and those that tell a far better setting from a worse.
 STEP_ROWS, TRIAL_ROWS = 3, 48
 # Below this many rows fits are cheap and the best setting moves fast, so a step does more.
@@ -51,69 +55,75 @@ RULE_POINTS = 64
 RULE_STEP, RULE_WIDEST, RULE_NARROWEST = 0.15, 0.0, 4.0
 
 
-class Smoothing(ABC):
+@dataclass(eq=False)
+class BandwidthRule(ABC):
     """Holds the data, and sets sharpness, ridge and pooled noise as they grow."""
 
-    noise_sweep: Sweep | DeferredSweep
-    """The source of the pooled noise."""
+    space: Space
+    pairs: Ints
+    corrections: bool
+    rng: np.random.Generator
 
-    def __init__(
-        self, space: Space, pairs: Ints, corrections: bool, rng: np.random.Generator
-    ) -> None:
-        self._ranges: list[float] = (space.high - space.low).tolist()
-        self._moving = max(sum(map(bool, self._ranges)), 1)
-        self._pairs, self._corrections, self._rng = pairs, corrections, rng
-        self._inputs = self._outputs = self._no_noise = np.empty(0)
-        self._rows, self._growth = 0, 1.0
+    def __post_init__(self) -> None:
+        self._ranges = self.space.high - self.space.low
+        self._moving = max(int(np.count_nonzero(self._ranges)), 1)
+        self._rows = 0
+        self._pooled_noise = np.empty(0)
         self._sweep: Sweep | None = None
-        self._logs = np.zeros(space.dimensions + 1)
+        self._logs = np.zeros(self.space.dimensions + 1)
         self._set_spans(self._ranges)
 
     def follow(self, X: Floats, Y: Floats, reference: Floats) -> Smoother:
-        """The smoother that predicts from all rows so far, (n, d) and (n, k); its noise is 0."""
-        n, added = len(X), len(X) - self._rows
-        self._inputs, self._outputs, self._no_noise = X.T.copy(), Y.T.copy(), np.zeros(Y.shape[1])
-        self._rows, self._growth = n, n ** (GROWTH / (self._moving + 4))
+        """The smoother that predicts from all rows so far, (n, d) and (n, k)."""
+        added = len(X) - self._rows
+        n = self._rows = len(X)
+        self._inputs = X.T.copy()
+        self._outputs = Y.T.copy()
+        self._growth = n ** (GROWTH / (self._moving + 4))
         if 4 * added > n:
             self._sweep = None
-            return self._converge(reference)
-        self._step(reference, int(added * STEP_ROWS * self._moving * max(1, FEW_ROWS / n) ** 2))
-        return self._predicting(self._no_noise)
+            self._converge(reference)
+        else:
+            self._step(reference, int(added * STEP_ROWS * self._moving * max(1, FEW_ROWS / n) ** 2))
+        return self._predicting()
 
     def scoring(self) -> Smoother:
         """The smoother on which candidates are scored."""
-        noise = self.noise_sweep.pooled_noise
-        if not self._corrections:
-            return self._predicting(noise)
-        data = self._inputs, self._outputs, self._pairs
-        sharpness = self.scoring_sharpness() * self._growth
+        if not self.corrections:
+            return self._predicting()
         ridge = max(self._ridge(), LEAST_SCORING_RIDGE)
-        return Smoother(*data, sharpness, ridge, noise, PRIOR_ROWS, SCORING_BIAS)
+        return self._smoother(self.scoring_sharpness(), ridge, PRIOR_ROWS, SCORING_BIAS)
 
     def scoring_sharpness(self) -> Floats:
         """Per unit of each input, (d,), before its growth with the rows."""
         factors = np.maximum(np.exp(self._logs[:-1]), LEAST_SCORING_SHARPNESS)
         return np.asarray(NARROWER * self._usual * factors)
 
-    def _predicting(self, noise: Floats) -> Smoother:
-        data = self._inputs, self._outputs, self._pairs
-        sharpness = self._usual * np.exp(self._logs[:-1]) * self._growth
-        if not self._corrections:
-            return Smoother(*data, sharpness, PAPER_RIDGE, noise, 0.0, 0.0)
-        return Smoother(*data, sharpness, self._ridge(), noise, PRIOR_ROWS, STD_BIAS)
+    def _predicting(self) -> Smoother:
+        sharpness = self._usual * np.exp(self._logs[:-1])
+        if not self.corrections:
+            return self._smoother(sharpness, PAPER_RIDGE, 0.0, 0.0)
+        return self._smoother(sharpness, self._ridge(), PRIOR_ROWS, STD_BIAS)
+
+    def _smoother(
+        self, sharpness: Floats, ridge: float, prior_rows: float, bias: float
+    ) -> Smoother:
+        data = self._inputs, self._outputs, self.pairs
+        return Smoother(
+            *data, sharpness * self._growth, ridge, self._pooled_noise, prior_rows, bias
+        )
 
     def _ridge(self) -> float:
         return USUAL_RIDGE * math.exp(self._logs[-1])
 
-    def _set_spans(self, spans: list[float]) -> None:
+    def _set_spans(self, spans: Floats) -> None:
         # An input that has never moved is ignored.
-        usual = USUAL_SHARPNESS / math.sqrt(self._moving)
-        self._usual = np.array([usual / span if span else 0.0 for span in spans])
+        self._usual = USUAL_SHARPNESS / math.sqrt(self._moving) / np.where(spans, spans, np.inf)
         self._spanned_rows = self._rows
 
-    @abstractmethod
-    def _converge(self, reference: Floats) -> Smoother:
-        """Reach the best setting at once, and give the smoother there."""
+    def _converge(self, reference: Floats) -> None:
+        """Reach the best setting at once."""
+        self._step(reference, SWEEP_ROWS)
 
     @abstractmethod
     def _step(self, reference: Floats, count: int) -> None:
@@ -124,71 +134,54 @@ class Smoothing(ABC):
         sweep = self._sweep = self._sweep or self._new_sweep(rows)
         if not sweep.advance(count):
             return None
-        self.noise_sweep, self._sweep = sweep, None
+        self._pooled_noise = sweep.pooled_noise()
+        self._sweep = None
         return sweep
 
-    def _new_sweep(self, rows: Ints | None = None) -> Sweep:
+    def _new_sweep(self, rows: Ints | None) -> Sweep:
         if self._spanned_rows < self._rows:
             self._set_spans(self._measured_spans())
-        rows = self._sample() if rows is None else rows
-        return Sweep(self._predicting(self._no_noise), self._logs, rows)
+        return Sweep(self._predicting(), self._logs, self._sample() if rows is None else rows)
 
     def _sample(self) -> Ints:
-        return self._rng.permutation(self._rows)[:SWEEP_ROWS]
+        return self.rng.permutation(self._rows)[:SWEEP_ROWS]
 
-    def _measured_spans(self) -> list[float]:
+    def _measured_spans(self) -> Floats:
         """What stands for one unit of each input."""
-        return [span or float(np.ptp(self._inputs[j])) for j, span in enumerate(self._ranges)]
+        if self._ranges.all():
+            return self._ranges
+        return np.where(self._ranges, self._ranges, np.ptp(self._inputs, axis=1))
 
 
-class FixedWidth(Smoothing):
-    """The kernel's standard deviation is `widths`, one for each, times each input's range."""
+@dataclass(eq=False)
+class FixedBandwidth(BandwidthRule):
+    """The kernel's standard deviation is `bandwidths`, () or (d,), times each input's range."""
 
-    def __init__(
-        self,
-        widths: list[float],
-        space: Space,
-        pairs: Ints,
-        corrections: bool,
-        rng: np.random.Generator,
-    ) -> None:
-        super().__init__(space, pairs, corrections, rng)
-        usual = USUAL_SHARPNESS * math.sqrt(2 / self._moving)
-        self._usual_widths = [usual * width for width in widths]
-
-    def _converge(self, reference: Floats) -> Smoother:
-        self._hold_width()
-        if not all(self._ranges):
-            self._set_spans(self._measured_spans())
-        self.noise_sweep = DeferredSweep(self._predicting(self._no_noise))
-        return self.noise_sweep.smoother
+    bandwidths: Floats
 
     def _step(self, reference: Floats, count: int) -> None:
-        self._hold_width()
+        # The logs undo the growth.
+        usual = USUAL_SHARPNESS * math.sqrt(2 / self._moving) * self._growth
+        self._logs = np.zeros(len(self._logs))
+        self._logs[:-1] = -np.log(usual * self.bandwidths)
         self._advance(count)
 
-    def _hold_width(self) -> None:
-        """Undo the growth."""
-        logs = [-math.log(width * self._growth) for width in self._usual_widths]
-        self._logs = np.array([*logs, 0.0])
-
     def _sample(self) -> Ints:
-        return noise_rows(self._rows)
+        return np.arange(*every_nth(self._rows, NOISE_ROWS).indices(self._rows))
 
 
-class VarianceRule(Smoothing):
-    """The paper's rule: one width for all inputs, for the least variance over the reference.
+class VarianceRule(BandwidthRule):
+    """The paper's rule: one bandwidth for all inputs, for the least variance over the reference.
 
     A fit through hardly more points than it has monomials shows no residual, and so no variance.
-    Widths that leave the average fit less weight than that are ruled out. So are those above the
-    usual width, where the rule has a second minimum at a fit that is flat and far off.
+    Bandwidths that leave the average fit less weight than that are ruled out. So are those above
+    the usual one, where the rule has a second minimum at a fit that is flat and far off.
     """
 
-    def _converge(self, reference: Floats) -> Smoother:
+    def _converge(self, reference: Floats) -> None:
         self._advance(SWEEP_ROWS)
         self._choose(reference, np.arange(RULE_WIDEST, RULE_NARROWEST, RULE_STEP))
         self._advance(SWEEP_ROWS)
-        return self._predicting(self._no_noise)
 
     def _step(self, reference: Floats, count: int) -> None:
         self._advance(count)
@@ -197,7 +190,7 @@ class VarianceRule(Smoothing):
 
     def _choose(self, reference: Floats, sizes: Floats) -> None:
         """Take the best of `sizes`, which are rising logs."""
-        present = self._predicting(self.noise_sweep.pooled_noise)
+        present = self._predicting()
         points = reference[:RULE_POINTS].copy()
         best, least = sizes[0], np.inf
         for size in sizes:
@@ -205,27 +198,22 @@ class VarianceRule(Smoothing):
             _, _, std, support = predict(
                 present._replace(sharpness=sharpness, bias=0.0), points, True
             )
-            if support.mean() < 1 + self._moving + len(self._pairs):
+            if support.mean() < 1 + self._moving + len(self.pairs):
                 break
             if (variance := float(np.vdot(std, std))) < least:
                 best, least = size, variance
         self._logs = np.append(np.full(len(self._ranges), best), 0.0)
 
 
-class LeaveOneOut(Smoothing):
-    """A width for each input, and the ridge, for the least error on rows left out.
+class LeaveOneOut(BandwidthRule):
+    """A bandwidth for each input, and the ridge, for the least error on rows left out.
 
-    Sweeps take turns: one gives a Newton step, the next ones try rival settings on the same data.
+    Sweeps take turns: one gives a Newton step, the next ones try trial settings on the same data.
     """
 
-    def __init__(
-        self, space: Space, pairs: Ints, corrections: bool, rng: np.random.Generator
-    ) -> None:
-        super().__init__(space, pairs, corrections, rng)
-        self._precision = prior_precision(space.dimensions)
-        self._contest: Contest | None = None
+    _multistart: Multistart | None = None
 
-    def _converge(self, reference: Floats) -> Smoother:
+    def _converge(self, reference: Floats) -> None:
         rows = self._sample()
         some = rows[: TRIAL_ROWS * self._moving]
         some = rows if len(rows) < NEARLY_ALL * len(some) else some
@@ -238,11 +226,10 @@ class LeaveOneOut(Smoothing):
             if gain < SETTLED * max(len(rows) / SETTLED_ROWS, 1):
                 break
             gain = self._descend(SWEEP_ROWS, rows, BULK_PACE)
-        self._contest = None
-        return self._predicting(self._no_noise)
+        self._multistart = None
 
     def _step(self, reference: Floats, count: int) -> None:
-        if self._contest is None:
+        if self._multistart is None:
             self._descend(count, None)
             count -= self._rows
         if count > 0:
@@ -252,27 +239,26 @@ class LeaveOneOut(Smoothing):
         """Work toward a Newton step, and give its gain once it is taken."""
         if (sweep := self._advance(count, rows)) is None:
             return 0.0
-        self._contest = Contest(sweep, self._precision, TRIAL_ROWS * self._moving)
-        self._logs, gain = newton_step(sweep, self._precision, pace)
+        self._multistart = Multistart(sweep, TRIAL_ROWS * self._moving)
+        self._logs, gain = newton_step(sweep, pace)
         return gain
 
     def _challenge(self, count: int) -> bool:
-        """Work on the last sweep's rivals, and tell whether one has now won."""
-        if self._contest is None or not self._contest.advance(count):
+        """Work on the last sweep's trials, and tell whether one has now won."""
+        if self._multistart is None or not self._multistart.advance(count):
             return False
-        winner, self._contest = self._contest.winner, None
+        winner, self._multistart = self._multistart.winner, None
         if winner is not None:
             self._logs = winner
         return winner is not None
 
-    def _measured_spans(self) -> list[float]:
+    def _measured_spans(self) -> Floats:
         """Kept near the data's own spread, which one stray row does not move."""
-        spans, tenth = super()._measured_spans(), self._rows // 10
+        spans = super()._measured_spans()
         if self._rows < SPREAD_ROWS:
             return spans
+        tenth = self._rows // 10
         ordered = np.sort(self._inputs, axis=1)
-        spreads = ((ordered[:, -1 - tenth] - ordered[:, tenth]) / 0.8).tolist()
-        return [
-            min(max(span, spread / SPAN_TOLERANCE), spread * SPAN_TOLERANCE) or span
-            for span, spread in zip(spans, spreads, strict=True)
-        ]
+        spreads = (ordered[:, -1 - tenth] - ordered[:, tenth]) / 0.8
+        near = np.minimum(np.maximum(spans, spreads / SPAN_TOLERANCE), spreads * SPAN_TOLERANCE)
+        return np.where(near, near, spans)

@@ -26,7 +26,7 @@ def _kernel(a: Floats, b: Floats) -> Floats:
     return np.asarray(0.25 * np.exp(-0.5 * cdist(a, b, "sqeuclidean")))
 
 
-class Chance:
+class FailureModel:
     """Gaussian-process regression of 1 for a miss and 0 for a success.
 
     A marker is often hidden by just one or two joints, so the kernel's reach is chosen input by
@@ -65,12 +65,12 @@ class Chance:
         return float(fit + prior), weights
 
 
-class Misses:
+class Failures:
     def __init__(self, space: Space) -> None:
         self._space = space
         self.inputs = np.empty((0, space.dimensions))
         self._fitted_to = (0, 0, 0)
-        self._chances = [Chance(space.dimensions)]
+        self._chances = [FailureModel(space.dimensions)]
 
     def add(self, inputs: Floats) -> None:
         self.inputs = np.vstack([self.inputs, inputs])
@@ -104,7 +104,7 @@ class Misses:
         for number, view in enumerate(views, 1):
             points = view(attempts)
             if number == len(self._chances):
-                self._chances.append(Chance(points.shape[1]))
+                self._chances.append(FailureModel(points.shape[1]))
             # One scale for all of a view's axes, or one that hardly varies would be blown up.
             low = points.min(axis=0)
             cube = Space(low, low + np.ptp(points, axis=0).max())

@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from armlearn.arrays import Floats
-from armlearn.compiled import vector_kernel
 from armlearn.models.mixture.components import Components, Prior
 
 # As shares of the inputs' and the outputs' variance, for two inputs and this many components.
@@ -33,7 +32,7 @@ RIDGE_PACE = 3.0
 LARGEST_RIDGE_LOG = 1.5
 
 
-class Smoothing(NamedTuple):
+class PriorTuning(NamedTuple):
     """How far tuning has moved the prior from its defaults."""
 
     logs: Floats
@@ -90,8 +89,9 @@ class Smoothing(NamedTuple):
     def stepped(self, change: Floats, errors: Floats, trial_errors: Floats, pace: float) -> Self:
         """Move along `change` as far as the paired squared errors, each (k, n), give reason to."""
         length = float(change @ change)
-        if length == 0 or math.isnan(evidence := _evidence(errors, trial_errors)):
+        if length == 0 or not (errors.any() or trial_errors.any()):
             return self._replace(turn=self.turn + 1)
+        evidence = _evidence(errors.sum(axis=0), trial_errors.sum(axis=0))
         evidence -= RETURN * float(self.logs @ change) / length
         logs = self.logs + pace * STEP * min(max(evidence, -MOST_ERRORS), MOST_ERRORS) * change
         logs[-1] = min(max(logs[-1], -LARGEST_RIDGE_LOG), LARGEST_RIDGE_LOG)
@@ -99,19 +99,9 @@ class Smoothing(NamedTuple):
         return type(self)(logs, self.moving, self.turn + 1)
 
 
-@vector_kernel
 def _evidence(errors: Floats, trial_errors: Floats) -> float:
-    """The trial's gain in standard errors; NaN if there is no error at all."""
-    k, count = errors.shape
-    typical = total = squares = 0.0
-    for o in range(k):
-        for j in range(count):
-            typical += (errors[o, j] + trial_errors[o, j]) / count
-    for j in range(count):
-        # A logarithmic loss, so that a few wild rows do not decide.
-        before = after = typical
-        for o in range(k):
-            before, after = before + errors[o, j], after + trial_errors[o, j]
-        gain = math.log(before / after)
-        total, squares = total + gain, squares + gain * gain
-    return float(total / (math.sqrt(squares) + count * LEAST_DOUBT))
+    """The trial's gain in standard errors, from each row's squared error (n,)."""
+    typical = (errors + trial_errors).sum() / len(errors)
+    # A logarithmic loss, so that a few wild rows do not decide.
+    gains = np.log((errors + typical) / (trial_errors + typical))
+    return float(gains.sum() / (math.sqrt(gains @ gains) + len(gains) * LEAST_DOUBT))
