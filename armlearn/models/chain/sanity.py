@@ -21,6 +21,7 @@ from armlearn.models.chain.hyperparameters import FIXED
 from armlearn.models.chain.layout import Layout
 from armlearn.models.chain.misreadings import FITS, PENALTY
 from armlearn.models.chain.robust import FEWEST_TO_JUDGE
+from armlearn.models.rows import nearest_others
 
 # Fewer cannot both fit a model and test it.
 FEWEST_POSES = 8
@@ -37,6 +38,8 @@ UNEXPLAINED, LARGE_CORRECTION = 0.3, 0.1
 MOST_SET_ASIDE = 0.25
 # A step that explains this share of the residuals' variance is worth a second fit.
 STEP = 0.3
+# Residuals that correlate less with those of the nearest pose are noise, which no model removes.
+SMOOTH = 0.1
 # A reading that leaves less than this share of the error needs no second opinion.
 CERTAIN = 0.15
 ROWS_TRIED, ROWS_CONFIRMING, ROWS_COMPARED = 48, 100, 200
@@ -89,13 +92,13 @@ def require_explained(fit: Fit, source: Source, error: float | None = None) -> N
         return
     size = max(spread(points), LEAST_SPREAD * layout.size * layout.has_urdf)
     deviation = np.linalg.norm(np.delete(points, fit.outliers, axis=0).std(axis=0))
-    missed = f"it misses held-out rows by {1000 * error:.3g} mm"
     if not layout.has_urdf and error > DOUBTFUL * size:
-        _require_serial(rows._replace(readings=points), error, size, missed)
+        _require_serial(rows._replace(readings=points), fit.posterior.residuals, error, size)
     # An arm that is only noisy gains nothing by correction, and still follows its joints.
     elif error > HOPELESS * size and not nominal < error < ONLY_NOISY * deviation:
         raise InputError(
-            f"the measurements do not match the URDF: even corrected, {missed}. Check that it is "
+            f"the measurements do not match the URDF: even corrected, it misses held-out rows by "
+            f"{1000 * error:.3g} mm. Check that it is "
             "this arm's URDF, that --tip carries the marker, that the rows are in step, that no "
             "joint is flipped (--joint-map), and that the sensor stayed in place"
         )
@@ -236,7 +239,15 @@ def _require_one_frame(fit: Fit, source: Source, error: float) -> None:
         )
 
 
-def _require_serial(rows: Rows, error: float, size: float, missed: str) -> None:
+def _require_serial(rows: Rows, residuals: Floats, error: float, size: float) -> None:
+    missed = (
+        f"no serial chain fits these measurements: it misses held-out rows by {1000 * error:.3g} mm"
+    )
+    correlation = np.vdot(residuals, residuals[nearest_others(rows.joints)]) / np.vdot(
+        residuals, residuals
+    )
+    if correlation < SMOOTH and error < HOPELESS * size:
+        return
     from sklearn.model_selection import KFold, cross_val_predict
 
     from armlearn.models.gaussian_process import GaussianProcess
@@ -246,13 +257,13 @@ def _require_serial(rows: Rows, error: float, size: float, missed: str) -> None:
     guessed = cross_val_predict(GaussianProcess(), few.joints, few.readings, cv=folds)
     if (rival := rms_length(guessed - few.readings)) < error / 2:
         raise InputError(
-            f"no serial chain fits these measurements: {missed}, and a Gaussian process by "
+            f"{missed}, and a Gaussian process by "
             f"{1000 * rival:.3g} mm. For a five-bar or other closed linkage, try --model gp; for "
             "coupled joints, --joint-map"
         )
     if error > HOPELESS * size:
         raise InputError(
-            f"no serial chain fits these measurements: {missed}. Check that the rows are in step, "
+            f"{missed}. Check that the rows are in step, "
             "that the joints run from base to tip and are not coupled (--joint-map), and whether "
             'the angles are in degrees. A slide needs its unit in its title, as in "J3 (mm)". For '
             "a closed linkage, try --model gp"
