@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 if TYPE_CHECKING:
-    from armlearn.api.loading import load as load
+    from armlearn.api.calibrating import calibrate as calibrate
+    from armlearn.api.learning import learn as learn
+    from armlearn.api.planning import plan as plan
+    from armlearn.api.planning import plan_table as plan_table
+    from armlearn.api.run import Run as Run
+    from armlearn.api.run import load as load
     from armlearn.errors import ArmlearnError as ArmlearnError
     from armlearn.learner import Learner as Learner
+    from armlearn.live.seatings import record_sockets as record_sockets
     from armlearn.models.chain import KinematicChain as KinematicChain
     from armlearn.models.gaussian_process import GaussianProcess as GaussianProcess
     from armlearn.models.loess import Loess as Loess
@@ -24,7 +30,13 @@ _HOMES = {
     "Loess": "models.loess",
     "MixtureOfGaussians": "models.mixture",
     "NeuralNetwork": "models.network",
-    "load": "api.loading",
+    "Run": "api.run",
+    "calibrate": "api.calibrating",
+    "learn": "api.learning",
+    "load": "api.run",
+    "plan": "api.planning",
+    "plan_table": "api.planning",
+    "record_sockets": "live.seatings",
 }
 __all__ = list(_HOMES)
 

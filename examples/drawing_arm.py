@@ -9,29 +9,25 @@ from pathlib import Path
 import numpy as np
 
 import armlearn
-from armlearn.cli import app
 
 RIG = Path(__file__).parent / "rigs" / "drawing.toml"
-SEED = sys.argv[1] if len(sys.argv) > 1 else "0"
+SEED = int(sys.argv[1]) if len(sys.argv) > 1 else 0
 
-
-def run(command, *more):
-    print("$ armlearn", command, *more, flush=True)
-    if status := app([*command.split(), *map(str, more)], standalone_mode=False):
-        sys.exit(status)
-
-
-run("learn", RIG, "--emulate", "--budget", 25, "--seed", SEED, "--out", "plotter")
+run = armlearn.learn(RIG, emulate=True, budget=25, seed=SEED, out="plotter")
+print(run)
 
 # A dot every 5 mm, round the place where the pen is when both pulses are 1500 µs.
-model = armlearn.load("plotter")
-centre = 1000 * model.predict(model.from_motors([1500, 1500]))[0]
-side = np.arange(-30, 30, 5) - 30j
+centre = run.predict(run.from_motors([1500, 1500]))[0]
+side = (np.arange(-30, 30, 5) - 30j) / 1000
 square = np.concatenate([side * 1j**turn for turn in range(4)])
 dots = centre + np.column_stack([square.real, square.imag])
-np.savetxt("square.csv", dots, "%.3f", ",", header="x (mm),y (mm)", comments="")
 
-run("solve plotter square.csv --path --in-order --angle-unit us --out square-pulses.csv")
-run("move plotter square.csv --path")
-run("verify plotter --count 8 --tolerance 3")
+run.solve_table(dots, path=True, in_order=True, angle_unit="us", out="square-pulses.csv")
+with run.connect() as arm:
+    arm.move_to(dots, path=True)
+
+check = run.verify(count=8, tolerance=0.003)
+print(f"Fresh dots miss by at most {1000 * check['max_error']:.2f} mm.")
 print(Path("plotter", "links.csv").read_text())
+if not check["passed"]:
+    sys.exit("That is more than 3 mm.")

@@ -35,7 +35,7 @@ def emulated(name):
 
 def run(rig, folder=None, **request):
     with closing(rig.env), TemporaryDirectory() as scratch:
-        return learn(rig, Request(**request), RunFolder(folder or scratch))
+        return learn(rig, Request(**request), RunFolder(folder or scratch)).results
 
 
 def median_and_worst(values):

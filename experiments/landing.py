@@ -12,6 +12,7 @@ from unittest.mock import patch
 import numpy as np
 
 import armlearn
+from armlearn.calibration.loading import load_arm
 from armlearn.kinematics import inverse
 from armlearn.live.moving import Mover
 from armlearn.live.reopening import reopened
@@ -48,8 +49,8 @@ def desktop_misses(run, targets):
     with reopened(RunFolder(run)) as rig:
         table = rig.env.sensor.base_from_table
         wanted = targets @ table[:3, :3].T + table[:3, 3]
-        mover = Mover(model, rig, **how)
-        poses = mover.plan(targets)
+        mover = Mover(load_arm(RunFolder(run)), rig)
+        poses = mover.plan(targets, **how)
 
         def sent(goals):
             """As the user's own program would, straight to the servos."""
@@ -58,44 +59,44 @@ def desktop_misses(run, targets):
 
         return {
             "uncalibrated": sent(inverse.solve(model.geometry, wanted, poses).require()),
-            "move": rms([true_tool(rig) for _ in mover.visit(targets, poses)] - wanted),
+            "move": rms([true_tool(rig) for _ in mover.visit(targets, poses, **how)] - wanted),
             "command": sent(model.solve(targets, poses, command=True, in_order=True, **how)),
             "read angles": sent(model.solve(targets, poses, **how)),
-            "board alone": _untouched(model, rig, targets, wanted),
+            "board alone": _untouched(load_arm(RunFolder(run)), rig, targets, wanted),
         }
 
 
-def _untouched(model, rig, targets, wanted):
-    """With the link of the drawing, and the board as only the camera has seen it."""
-    model.aim_ = replace(model.aim_, lessons=model.aim_.lessons[:1])
-    mover = Mover(model, rig, frame="table", tool="tool")
-    return rms([true_tool(rig) for _ in mover.visit(targets, mover.plan(targets))] - wanted)
+def _untouched(arm, rig, targets, wanted):
+    """With the link of the URDF, and the board as only the camera has seen it."""
+    mover = Mover(replace(arm, taught=arm.taught[:1]), rig)
+    how = {"frame": "table", "tool": "tool"}
+    moves = mover.visit(targets, mover.plan(targets, **how), **how)
+    return rms([true_tool(rig) for _ in moves] - wanted)
 
 
 def square_misses(run, dots, pulses):
     """RMS in m between the `dots` wanted and those made: by `move`, and by sending `pulses`."""
-    model = armlearn.load(run)
     with reopened(RunFolder(run)) as rig:
-        paper, mover = rig.env.sensor.sensor_from_base, Mover(model, rig, path=True)
+        paper, mover = rig.env.sensor.sensor_from_base, Mover(load_arm(RunFolder(run)), rig)
 
         def made(moves):
             return rms([paper[:2] @ np.append(true_tool(rig), 1.0) for _ in moves] - dots)
 
         return {
-            "move": made(mover.visit(dots, mover.plan(dots))),
+            "move": made(mover.visit(dots, mover.plan(dots, path=True))),
             "pulses": made(rig.env.move(pose) for pose in rig.driver.from_pulses(pulses)),
         }
 
 
 def desktop_landing(seed, folder):
     targets = walk_through("lerobot_arm.py", seed, folder)["targets"]
-    return desktop_misses(folder / "desk", targets / 1000)
+    return desktop_misses(folder / "desk", targets)
 
 
 def drawing_landing(seed, folder):
     dots = walk_through("drawing_arm.py", seed, folder)["dots"]
     pulses = np.loadtxt(folder / "square-pulses.csv", delimiter=",", skiprows=1)[:, :2]
-    return square_misses(folder / "plotter", dots / 1000, pulses)
+    return square_misses(folder / "plotter", dots, pulses)
 
 
 def _rows(landing, seeds):

@@ -1,192 +1,128 @@
-"""Measurements that would give a confident wrong model, each refused with its likely cause."""
+"""Measurements that would give a confident wrong model. See also the chain's `sanity`."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from itertools import compress
 from math import ceil
 from typing import Any
 
 import numpy as np
 
 from armlearn.arrays import spread
-from armlearn.calibration import validation
-from armlearn.calibration.assessment import Assessment
-from armlearn.calibration.misreadings import evenly
-from armlearn.calibration.validation import FOLDS, rms
+from armlearn.calibration.validation import pose_groups
 from armlearn.data.dataset import Dataset
+from armlearn.data.tables.joint_map import JointMap
 from armlearn.errors import InputError
 from armlearn.kinematics.geometry import Geometry
 from armlearn.messages import list_lines, millimetres
-from armlearn.models import new_model
-from armlearn.models.chain import KinematicChain
+from armlearn.models.chain import KinematicChain, sanity
 from armlearn.models.chain.discovery import unknowns
+from armlearn.models.chain.estimate import Rows
 from armlearn.models.chain.learning import EQUATIONS_PER_UNKNOWN
-from armlearn.models.chain.sanity import DOUBTFUL, FEWEST_POSES, HOPELESS
+from armlearn.storage.assessment import FOLDS, Assessment, rms
 
 # In rad or m: an encoder's jitter, or a servo's.
 STILL = 0.005
-MOST_SET_ASIDE = 0.25
-ROWS_COMPARED = 200
-# A step that explains this share of the residuals' variance is worth a second fit.
-STEP = 0.3
+# Of the reach: no URDF of the same arm is this far off.
+FOREIGN = 0.05
 
 
-def require_enough(measurements: Dataset, model: Any) -> None:
-    joints, outputs = measurements.joints.shape[1], measurements.tips.shape[1]
-    needed, why = FEWEST_POSES, "to fit a model and test it"
+def shortage(rows: Dataset, model: Any) -> str | None:
+    """What is lacking, if there are too few different poses to fit `model` and test it."""
+    needed = sanity.FEWEST_POSES
+    why = "to fit a model and test it"
     if isinstance(model, KinematicChain) and model.geometry is None:
+        joints = rows.joints.shape[1]
+        outputs = rows.readings.shape[1]
         equations = EQUATIONS_PER_UNKNOWN * unknowns(joints, outputs) * FOLDS / (FOLDS - 1)
         needed = max(needed, ceil(equations / outputs))
         why = f"to find an arm of {joints} joints without --urdf"
-    poses = int(validation.pose_groups(measurements.joints).max()) + 1
-    if poses < needed:
-        repeats = f" in its {len(measurements)} rows" if poses < len(measurements) else ""
-        raise InputError(
-            f"too few rows: it has {poses} different pose{'s' * (poses != 1)}{repeats}, and it "
-            f"takes at least {needed} {why}. Measure more; `armlearn plan` chooses them"
-        )
+    if (poses := int(pose_groups(rows.joints).max()) + 1) >= needed:
+        return None
+    repeats = f" in its {len(rows)} rows" if poses < len(rows) else ""
+    return (
+        f"too few rows: it has {poses} different pose{'s' * (poses != 1)}{repeats}, and it "
+        f"takes at least {needed} {why}. Measure more; `armlearn plan` chooses them"
+    )
 
 
-def still_joints(measurements: Dataset, names: Sequence[str]) -> list[str]:
-    travels = np.ptp(measurements.joints, axis=0)
-    return [name for name, travel in zip(names, travels, strict=True) if travel < STILL]
+def still_joints(rows: Dataset) -> list[str]:
+    return list(compress(rows.source.joints, np.ptp(rows.joints, axis=0) < STILL))
 
 
-def require_movement(measurements: Dataset, names: Sequence[str], hold: bool) -> None:
-    if (still := still_joints(measurements, names)) and not hold:
+def require_usable(rows: Dataset, model: Any, nominal: Geometry | None, held: list[str]) -> None:
+    """The checks that need no fit. The joints that are `held` need not have moved."""
+    if still := [name for name in still_joints(rows) if name not in held]:
         raise InputError(
             f"{' and '.join(still)} never moved, so nothing can be learned of any other position. "
             "Was it logged, and is --joints right? Add poses that move it or, if it always stands "
             "there, give --hold-still"
         )
-    if measurements.socket is None and not np.ptp(measurements.tips, axis=0).any():
-        raise InputError(
-            "the position is the same in every row. Did the sensor freeze, and is --position right?"
-        )
-
-
-def require_all_axes(measurements: Dataset, geometry: Geometry) -> None:
-    """Only an arm whose joints all turn about parallel axes can do without z."""
-    axes = geometry.axes[~geometry.prismatic]
-    if measurements.tips.shape[1] == 2 and np.abs(np.cross(axes, axes[:1])).max(initial=0) > 1e-3:
-        raise InputError(
-            "it has x and y but no z, and this arm does not move in a plane; add the column, or "
-            "name all three with --position X,Y,Z"
-        )
-
-
-def outside_limits(measurements: Dataset, geometry: Geometry) -> str | None:
-    joints = measurements.joints
-    outside = np.maximum(geometry.low - joints, joints - geometry.high) > 1e-6
-    if not outside.any():
-        return None
-    names = ", ".join(np.array(geometry.names)[outside.any(axis=0)])
-    count = np.count_nonzero(outside.any(axis=1))
-    return f"{count} of {len(joints)} rows are outside the URDF's limits, in {names}; they are used"
-
-
-def require_fit(assessment: Assessment, size: float) -> None:
-    """Refuse a chain that fails on its own measurements. `size` is the tips' spread, in m."""
-    model, measurements = assessment.corrected, assessment.measurements
-    aside = model.outliers_
-    if len(aside) > max(2, MOST_SET_ASIDE * len(measurements)):
-        together = aside[-1] - aside[0] < 1.3 * len(aside)
-        raise InputError(
-            f"{len(aside)} of {len(measurements)} rows contradict the others: "
-            f"{list_lines(measurements.lines[aside])}. "
-            + (
-                "Did the sensor, the base or the marker move? Add a column `setup` whose number "
-                "rises where the sensor or base did"
-                if together
-                else "Did the marker slip, or are two sessions mixed? Remove the rows at fault, or "
-                "number the sensor's positions in a column `setup`"
-            )
-        )
-    errors = assessment.corrected_errors
-    if assessment.basis != "cross-validation":
-        error = validation.cross_validated_error(model, measurements)
+    setup = np.zeros(len(rows), np.int64) if rows.setup is None else rows.setup
+    if np.ptp(setup) and not isinstance(model, KinematicChain):
+        raise InputError("only --model chain can join several setups; fit them one at a time")
+    if nominal is None:
+        rows.instrument.check(rows.readings, setup)
     else:
-        error = rms(errors.misses) if errors else None
-    if error is not None:
-        _require_one_frame(model, measurements, error)
-    if error is None or error < DOUBTFUL * size:
-        return
-    missed = f"it misses held-out rows by {millimetres(error)}"
-    if model.geometry is None:
-        _require_serial(measurements, error, size, missed)
-    elif error > HOPELESS * size:
-        raise InputError(
-            f"the measurements do not match the URDF: even corrected, {missed}. Check that it is "
-            "this arm's URDF, that --tip carries the marker, that rows and columns are in step, "
-            "that no joint is flipped (--joint-map), and that the sensor stayed in place"
+        plain = Rows(
+            rows.joints,
+            rows.readings,
+            0 * rows.joints if rows.approach is None else rows.approach,
+            setup,
         )
+        sanity.require_match(nominal, rows.instrument, plain, _wording(rows))
 
 
-def _require_one_frame(model: KinematicChain, measurements: Dataset, error: float) -> None:
-    """Look for a step in the residuals, and see whether a second sensor frame explains it."""
-    rows = np.delete(np.arange(len(measurements)), model.outliers_)
-    residuals = model.residuals_[rows] - model.residuals_[rows].mean(axis=0)
-    before = np.arange(1, len(rows))
-    steps = (
-        np.square(residuals.cumsum(axis=0)[:-1]).sum(axis=1) * len(rows) / (before * before[::-1])
-    )
-    if measurements.socket is not None or steps.max() < STEP * np.square(residuals).sum():
-        return
-    first = rows[steps.argmax() + 1]
-    setup = 2 * (0 if measurements.setup is None else measurements.setup)
-    split = replace(measurements, setup=setup + (np.arange(len(measurements)) >= first))
-    better = validation.cross_validated_error(validation.fitted(model, split), split)
-    if better is not None and better < error / 2.5:
-        raise InputError(
-            f"the sensor or the base seems to have moved at about {measurements.place(first)}: a "
-            f"second sensor frame from there on cuts the error from {millimetres(error)} to "
-            f"{millimetres(better)}. Add a column `setup` whose number rises there"
-        )
-
-
-def _require_serial(measurements: Dataset, error: float, size: float, missed: str) -> None:
-    few = evenly(measurements, ROWS_COMPARED)
-    process = validation.fitted(new_model("gp"), few)
-    rival = validation.cross_validated_error(process, few) or np.inf
-    if rival < error / 2:
-        raise InputError(
-            f"no serial chain fits these measurements: {missed}, and a Gaussian process by "
-            f"{millimetres(rival)}. For a five-bar or other closed linkage, try --model gp; for "
-            "coupled joints, --joint-map"
-        )
-    if error > HOPELESS * size:
-        raise InputError(
-            f"no serial chain fits these measurements: {missed}. Check that the rows are in step, "
-            "that the joints run from base to tip and are not coupled (--joint-map), and the "
-            'angles\' unit. A slide needs its unit in its title, as in "J3 (mm)". For a closed '
-            "linkage, try --model gp"
-        )
-
-
-def require_shared_frame(assessment: Assessment) -> None:
-    """A test table from another sensor position would say nothing about the model."""
-    errors, test = assessment.corrected_errors, assessment.scored
-    if errors and np.median(errors.misses) > max(
-        3 * HOPELESS * spread(test.tips), 20 * np.nan_to_num(errors.expected[0], nan=np.inf)
-    ):
-        raise InputError(
-            f"the model misses the test table by {millimetres(rms(errors.misses))}, far more than "
-            "it expects; that table must have the same units, joints and sensor position"
-        )
-
-
-def require_spacing(measurements: Dataset, geometry: Geometry, spacing: float) -> None:
-    """The spacing sets the arm's size, so a wrong one would stretch the whole model."""
-    assert measurements.setup is not None and measurements.socket is not None
-    tips = validation.fitted(KinematicChain(geometry, correct="nothing"), measurements).predict(
-        measurements.joints, frame="base"
-    )
-    for placement in np.unique(measurements.setup):
-        own = measurements.setup == placement
-        first, second = (tips[own & (measurements.socket == socket)] for socket in (0, 1))
-        apart = float(np.linalg.norm(np.median(first, axis=0) - np.median(second, axis=0)))
-        if abs(apart - spacing) > 0.25 * spacing + spread(first) + spread(second):
+def require_fit(assessment: Assessment) -> None:
+    """The checks on the model that was fitted."""
+    errors = assessment.corrected_errors
+    if isinstance(assessment.corrected, KinematicChain):
+        error = rms(errors.distances) if errors and assessment.basis == "cross-validation" else None
+        assessment.corrected.check(_wording(assessment.measurements), error)
+    # A test table from another sensor position would say nothing about the model.
+    if errors and assessment.basis == "test":
+        expected = np.nan_to_num(errors.expected[0], nan=np.inf)
+        if np.median(errors.distances) > max(
+            3 * sanity.HOPELESS * spread(assessment.scored.tips), 20 * expected
+        ):
             raise InputError(
-                f"by the URDF, the sockets of placement {placement + 1} are about "
-                f"{millimetres(apart)} apart, not {millimetres(spacing)}; check --spacing, which "
-                "is in mm, and that each file holds one socket's postures"
+                f"the model misses the test table by {millimetres(rms(errors.distances))}, far "
+                "more than it expects; that table must have the same units, joints and sensor "
+                "position"
             )
+
+
+def remarks(assessment: Assessment, nominal: Geometry | None) -> Iterator[str]:
+    """What is no reason to refuse, but the user should know."""
+    rows = assessment.measurements
+    yield from (f"set aside {rows.place(row)}" for row in assessment.outliers)
+    if nominal is None:
+        return
+    outside = np.maximum(nominal.low - rows.joints, rows.joints - nominal.high) > 1e-6
+    if outside.any():
+        yield (
+            f"{outside.any(axis=1).sum()} of {len(rows)} rows are outside the URDF's limits, in "
+            f"{', '.join(np.array(nominal.names)[outside.any(axis=0)])}; they are used"
+        )
+    results = assessment.results
+    before = results["rms_error_before"] or 0.0
+    if before > FOREIGN * nominal.reach:
+        yield (
+            f"the URDF misses by {before / nominal.reach:.0%} of the arm's reach; check that it "
+            "is this arm's, and that the joints' zeros are the URDF's"
+        )
+    if results["verdict"] == "improved" and (results["rms_error_urdf"] or 0.0) >= before:
+        yield (
+            "the gain lies in the joints' error curves, which a URDF cannot hold; use "
+            "`armlearn solve` rather than calibrated.urdf"
+        )
+
+
+def _wording(rows: Dataset) -> sanity.Source:
+    """So that the chain's messages speak of the user's table."""
+    source = rows.source
+    return sanity.Source(
+        lambda some: rows.place(some[0]) if len(some) == 1 else list_lines(rows.lines[some]),
+        JointMap.parse(source.joint_map, source.joints).shown,
+        source.angle_unit,
+        source.length_unit,
+    )

@@ -1,8 +1,7 @@
 """A model's error on rows that it never saw."""
 
-from dataclasses import dataclass
 from math import ceil
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -10,14 +9,16 @@ from sklearn.base import clone
 
 from armlearn.arrays import Bools, Floats, Ints
 from armlearn.data.dataset import Dataset
+from armlearn.instruments import Camera
 from armlearn.models import estimators
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.sanity import FEWEST_POSES
 from armlearn.models.rows import at_random
+from armlearn.storage.assessment import FOLDS, HeldOutErrors, rms
 
-FOLDS = 5
 # This many held-out rows and poses give the error to a few per cent; further folds are not fitted.
-ENOUGH_HELD_OUT, ENOUGH_POSES_HELD_OUT = 1500, 400
+ENOUGH_HELD_OUT = 1500
+ENOUGH_POSES_HELD_OUT = 400
 # More rows no longer change a fold's error.
 ENOUGH_FITTED = 20_000
 # Fewer rows of a setup cannot place its sensor.
@@ -26,34 +27,12 @@ ROWS_PER_FRAME = 4
 SAME_POSE = 0.02
 
 
-@dataclass(frozen=True, eq=False)
-class Errors:
-    """For each row that was scored; in m."""
-
-    rows: Ints
-    misses: Floats  # the distance from the prediction
-    expected: Floats  # the RMS miss that the model expected; NaN if it cannot say
-    exported: Floats  # the miss of a chain's geometry alone; NaN for other models
-
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-
-    def without(self, rows: Ints) -> Self:
-        kept = ~np.isin(self.rows, rows)
-        return type(self)(*(values[kept] for values in vars(self).values()))
-
-
-def rms(distances: Floats) -> float | None:
-    known = len(distances) and np.isfinite(distances).all()
-    return float(np.sqrt(np.mean(distances**2))) if known else None
-
-
 def pose_groups(joints: Floats) -> Ints:
     """A number (n,) for each row, from 0, which repeats of one pose share."""
     poses, places = np.unique(joints, axis=0, return_inverse=True)
     radius = SAME_POSE * min(1.0, np.ptp(poses, axis=0).max())
-    tree, leaders = KDTree(poses), np.arange(len(poses))
+    tree = KDTree(poses)
+    leaders = np.arange(len(poses))
     free = tree.query(poses, [2], p=np.inf, distance_upper_bound=2 * radius)[0][:, 0] <= radius
     # Around leaders rather than from neighbour to neighbour, or a slow sweep would be one pose.
     for pose in np.flatnonzero(free):
@@ -79,21 +58,21 @@ def held_out_folds(measurements: Dataset) -> list[Bools]:
     return [folds == fold for fold in range(needed)]
 
 
-def fitted(model: Any, measurements: Dataset) -> Any:
+def fitted(model: Any, rows: Dataset) -> Any:
     """A copy of `model`, fitted from scratch."""
-    joints, tips = measurements.joints, measurements.tips
-    if isinstance(model, KinematicChain):
-        return clone(model).fit(
-            joints, tips, measurements.approach, measurements.setup, check=False
-        )
-    return estimators.fitted_copy(model, joints, tips)
+    if not isinstance(model, KinematicChain):
+        return estimators.fitted_copy(model, rows.joints, rows.tips)
+    chain = clone(model).set_params(
+        instrument=rows.instrument, camera=isinstance(rows.instrument, Camera)
+    )
+    return chain.fit(rows.joints, rows.readings, rows.approach, rows.setup, check=False)
 
 
 def set_aside(model: Any) -> Ints:
     return model.outliers_ if isinstance(model, KinematicChain) else np.zeros(0, np.int64)
 
 
-def cross_validate(model: Any, measurements: Dataset, folds: list[Bools]) -> Errors | None:
+def cross_validate(model: Any, measurements: Dataset, folds: list[Bools]) -> HeldOutErrors | None:
     """The errors of copies of `model`, each fitted without one fold."""
     parts = []
     for held in folds:
@@ -106,41 +85,36 @@ def cross_validate(model: Any, measurements: Dataset, folds: list[Bools]) -> Err
             parts.append(
                 score(fitted(model, training), training, measurements, np.flatnonzero(held))
             )
-    return Errors.joined(parts) if parts else None
+    return HeldOutErrors.joined(parts) if parts else None
 
 
 def cross_validated_error(model: Any, measurements: Dataset) -> float | None:
     """RMS in m, without the rows that the fitted `model` set aside; None for too few poses."""
     errors = cross_validate(model, measurements, held_out_folds(measurements))
-    return rms(errors.without(set_aside(model)).misses) if errors else None
+    return rms(errors.without(set_aside(model)).distances) if errors else None
 
 
-def score(model: Any, training: Dataset, test: Dataset, rows: Ints, noisy: bool = True) -> Errors:
-    """The fitted `model` on these `rows` of `test`, which has no noise if it is the truth."""
-    test, exported = test[rows], np.full(len(rows), np.nan)
+def score(
+    model: Any, training: Dataset, test: Dataset, rows: Ints | None = None, noisy: bool = True
+) -> HeldOutErrors:
+    """The fitted `model` on `test`, or some `rows` of it. It has no noise if it is the truth."""
+    rows = np.arange(len(test)) if rows is None else rows
+    test = test[rows]
+    exported = np.full(len(rows), np.nan)
     if isinstance(model, KinematicChain):
-        tips = model.predict(test.joints, approach=test.approach, setup=test.setup)
+        columns = test.joints, test.readings, test.approach, test.setup
+        residuals = model.residuals(*columns)
         # Too few rows fit some wrong arm exactly, and that arm is sure of itself.
         expected = np.nan
         if model.filling_weights() is None:
             expected = model.expected_error(test.joints, noise=noisy, setup=test.setup)
-        rigid = tips if model.correct == "nothing" else _exported_tips(model, test)
-        exported = np.linalg.norm(rigid - test.tips, axis=1)
+        rigid = None if model.correct == "nothing" else model.rigid_geometry()
+        exported = np.linalg.norm(model.residuals(*columns, geometry=rigid), axis=1)
     else:
-        tips = estimators.mean(model, test.joints)
+        residuals = test.tips - estimators.mean(model, test.joints)
         expected = _expected_error(model, training, test.joints, noisy)
-    misses = np.linalg.norm(tips - test.tips, axis=1)
-    return Errors(rows, misses, np.full(len(rows), expected), exported)
-
-
-def _exported_tips(model: KinematicChain, test: Dataset) -> Floats:
-    """What the sensor would read of the arm in `calibrated.urdf`."""
-    by_setup = model.sensor_frames_
-    setups = [model.setups_[-1]] if test.setup is None else test.setup
-    frames = np.array([by_setup[setup] for setup in setups])
-    tips = model.rigid_geometry().tips(test.joints)
-    seen = np.vecdot(frames[:, :3, :3], tips[:, None]) + frames[:, :3, 3]
-    return np.asarray(seen @ model.sensor_stretch_[: test.tips.shape[1]].T)
+    distances = np.linalg.norm(residuals, axis=1)
+    return HeldOutErrors(rows, distances, np.full(len(rows), expected), exported)
 
 
 def _expected_error(model: Any, training: Dataset, poses: Floats, noisy: bool) -> float:

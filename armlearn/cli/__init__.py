@@ -26,6 +26,7 @@ from armlearn.cli import (
     teach,
     verify,
 )
+from armlearn.cli.output import say_messages
 from armlearn.errors import ArmlearnError
 
 app = typer.Typer(
@@ -65,7 +66,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    say_messages()
 
 
 def main(arguments: list[str] | None = None) -> None:

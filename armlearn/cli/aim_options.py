@@ -1,16 +1,12 @@
 """Options that the commands which aim a finished run share."""
 
-from math import radians
-from typing import TYPE_CHECKING, Annotated
+from math import degrees, radians
+from typing import Annotated, Any
 
 from typer import Option
 
-from armlearn.cli.table_options import numbers
+from armlearn.cli.table_options import MM, numbers
 from armlearn.errors import InputError
-
-if TYPE_CHECKING:
-    from armlearn.api.demands import Demands
-    from armlearn.live.teaching import Point
 
 RigFile = Annotated[
     str | None,
@@ -43,28 +39,32 @@ Ordered = Annotated[
 ]
 
 
-def point_from(tool: str | None) -> "Point":
-    if tool is None or "," not in tool:
-        return tool
-    x, y, z = (numbers(tool, 3, "--tool") / 1000).tolist()
-    return x, y, z
+def point_from(tool: str | None) -> Any:
+    return numbers(tool, 3, "--tool", MM) if tool and "," in tool else tool
 
 
 def demands_from(
-    frame: str | None,
-    tool: str | None,
     direction: str | None,
     tool_axis: str | None,
     orientation: str | None,
     angle_tolerance: float | None,
-    path: bool,
-) -> "Demands":
-    from armlearn.api.demands import Demands
-
+) -> dict[str, Any]:
+    """For `Run.solve`, in radians."""
     if angle_tolerance is not None and not 0 < angle_tolerance <= 180:
         raise InputError(
             f"--angle-tolerance is {angle_tolerance:g}; give degrees above 0, up to 180"
         )
-    axis = None if tool_axis is None else numbers(tool_axis, 3, "--tool-axis")
-    slack = None if angle_tolerance is None else radians(angle_tolerance)
-    return Demands(frame, point_from(tool), direction, orientation, axis, slack, path)
+    return {
+        "direction": _triple(direction, "--direction", 1.0),
+        "tool_axis": numbers(tool_axis, 3, "--tool-axis"),
+        "orientation": _triple(orientation, "--orientation", degrees(1.0)),
+        "angle_tolerance": angle_tolerance and radians(angle_tolerance),
+    }
+
+
+def _triple(text: str | None, option: str, per_unit: float) -> Any:
+    """Three numbers, or else the names of three columns."""
+    try:
+        return numbers(text, 3, option, per_unit)
+    except InputError:
+        return text

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from typer import Exit
 
-from armlearn.cli import consent
 from armlearn.cli.output import AsJson, print_json, print_table, say
 from armlearn.cli.rig_options import Emulate, RigPath, Yes, read_rig_file
 from armlearn.hardware.restarts import before_restarts
+from armlearn.live import consent
 
 if TYPE_CHECKING:
     from armlearn.hardware.drivers.status import JointStatus

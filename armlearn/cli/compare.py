@@ -15,7 +15,7 @@ from armlearn.cli.output import (
     progress_bar,
     say,
 )
-from armlearn.cli.rig_options import MOST_MEASUREMENTS, Reference, Tip, read_reference
+from armlearn.cli.rig_options import MOST_MEASUREMENTS, Reference, Tip
 from armlearn.errors import InputError
 
 if TYPE_CHECKING:
@@ -143,6 +143,7 @@ def _simulation(
 ) -> tuple["Problem", object, str, int]:
     """The problem, the inputs that it names, and the default models and budget."""
     from armlearn.benchmark.trials import RigProblem
+    from armlearn.live.request import read_reference
     from armlearn.rig import is_rig_file, open_rig
 
     if is_rig_file(source):
@@ -161,16 +162,13 @@ def _replay(
     table: Path, urdf: Path | None, tip: str | None, reference: Path | None
 ) -> tuple["Problem", object, str, int]:
     from armlearn.benchmark.trials import PoolProblem
-    from armlearn.data.tables.layout import KnownArm
+    from armlearn.data.tables.known_arm import KnownArm
     from armlearn.data.tables.measurements import read_measurements
     from armlearn.kinematics.urdf import Urdf
 
     if reference is not None:
         raise InputError("--reference does not go with --pool, whose own rows are the test")
     arm = KnownArm.from_geometry(Urdf.read(urdf).geometry(tip)) if urdf else None
-    reading = read_measurements(table, arm)
-    for note in reading.notes:
-        say(note)
-    rows = reading.measurements
+    rows = read_measurements(table, arm)
     problem = PoolProblem(rows, urdf and urdf.resolve(), tip)
     return problem, urdf and urdf.read_bytes(), "chain", max(1, min(60, len(rows.joints) // 2))

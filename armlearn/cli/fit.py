@@ -5,17 +5,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import armlearn
 from armlearn.cli import table_options as tables
-from armlearn.cli.output import AsJson, announce_compiling, print_json, say
+from armlearn.cli.output import AsJson, announce_compiling, print_result
 from armlearn.cli.rig_options import Tip
-from armlearn.errors import InputError
 
 
 def fit(
     sources: Annotated[
         list[Path], Argument(metavar="TABLE", help="CSV or .xlsx; with --sockets, the folders.")
     ],
-    urdf: Annotated[Path | None, Option(metavar="FILE", help="The arm's drawing.")] = None,
+    urdf: Annotated[Path | None, Option(metavar="FILE", help="The arm's nominal model.")] = None,
     tip: Tip = None,
     joints: tables.Joints = None,
     position: tables.Position = None,
@@ -49,30 +49,25 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Calibrate from a table of joint angles and measured positions."""
-    if sockets:
-        if spacing is None or not 0 < spacing < 1e6 or urdf is None:
-            raise InputError("--sockets needs --urdf, and --spacing in mm, above 0")
-        if model != "chain" or test or poses or position:
-            raise InputError("--sockets takes no --model, --test, --poses or --position")
-    elif spacing is not None or sources[0].is_dir():
-        raise InputError("folders and --spacing are for ball in socket; add --sockets")
-    elif len(sources) > 1:
-        raise InputError("give one table; for joint angles in a second file, use --poses")
-    if tip and not urdf:
-        raise InputError("--tip names a link of the URDF; give --urdf too")
-
-    from armlearn.calibration.job import FitJob
-    from armlearn.calibration.outputs import summary
-
     announce_compiling()
-    layout = tables.layout_from(
-        joints, position, length_unit, angle_unit, joint_map, sheet, decimal, in_order
+    run = armlearn.calibrate(
+        sources,
+        urdf,
+        tip,
+        model=model,
+        poses=poses,
+        test=test,
+        hold_still=hold_still,
+        sockets=sockets,
+        spacing=spacing and spacing / tables.MM,
+        out=out or True,
+        joints=joints,
+        position=position,
+        length_unit=length_unit,
+        angle_unit=angle_unit,
+        joint_map=joint_map,
+        in_order=in_order,
+        sheet=sheet,
+        decimal=decimal,
     )
-    metres = None if spacing is None else spacing / 1000
-    results = FitJob(sources, urdf, tip, layout, model, poses, test, metres, hold_still, out).run(
-        say
-    )
-    if as_json:
-        print_json(results)
-    else:
-        print(*summary(results), f"Saved in {results['out']}; open report.html", sep="\n")
+    print_result(run.results, as_json, f"{run}\nSaved in {run.folder}; open report.html")

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from armlearn.cli.consent import ask, release
 from armlearn.cli.output import say
 from armlearn.cli.rig_options import Tip
 from armlearn.errors import InputError
+from armlearn.live.consent import ask, release
 
 if TYPE_CHECKING:
     from armlearn.rig.draft import Draft

@@ -1,21 +1,16 @@
 """`armlearn plan`: the next poses to measure, as a table."""
 
-import math
+from math import radians
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+import armlearn
 from armlearn.cli import table_options as tables
-from armlearn.cli.output import AsJson, announce_compiling, say
+from armlearn.cli.output import AsJson, announce_compiling
 from armlearn.cli.rig_options import Reference, Tip
-from armlearn.errors import InputError
 
-if TYPE_CHECKING:
-    from armlearn.calibration.planning.region import Sight
-    from armlearn.space import Space
-
-MOST_POSES = 2000
 CORNERS = "X,Y,Z,X,Y,Z"
 
 
@@ -23,9 +18,7 @@ def plan(
     source: Annotated[
         Path | None, Argument(metavar="RUN|URDF", help="What is known of the arm so far.")
     ] = None,
-    count: Annotated[
-        int, Option("--count", "-n", min=1, max=MOST_POSES, metavar="N", help="How many poses.")
-    ] = 30,
+    count: Annotated[int, Option("--count", "-n", metavar="N", help="How many poses.")] = 30,
     urdf: Annotated[Path | None, Option(metavar="FILE", help="The URDF, as in `fit`.")] = None,
     tip: Tip = None,
     pool: Annotated[
@@ -66,42 +59,30 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Choose the next poses to measure. Their order keeps travel short."""
-    from armlearn.calibration.planning.job import PlanJob
-    from armlearn.calibration.planning.region import Region
-    from armlearn.calibration.planning.subject import Subject
-
-    if source and urdf:
-        raise InputError(f"give either {source} or --urdf; a run has its own URDF")
-    tables.require_out(out, pool, reference)
     announce_compiling()
-    region = Region(
-        _box(box, "--box") if box else None,
-        [_box(corners, "--keep-out") for corners in keep_out or ()],
-        _sight(cone, tracker, reflector),
+    planned = armlearn.plan_table(
+        source,
+        count,
+        urdf=urdf,
+        tip=tip,
+        pool=pool,
+        reference=reference,
+        box=tables.numbers(box, 6, "--box", tables.MM),
+        range=ranges or (),
+        keep_out=[
+            tables.numbers(corners, 6, "--keep-out", tables.MM) for corners in keep_out or ()
+        ],
+        floor=floor and floor / tables.MM,
+        cone=cone and radians(cone),
+        tracker=tables.numbers(tracker, 3, "--tracker", tables.MM),
+        reflector=tables.numbers(reflector, 3, "--reflector"),
+        seed=seed,
+        out=out,
+        joints=joints,
+        length_unit=length_unit,
+        angle_unit=angle_unit,
+        joint_map=joint_map,
+        sheet=sheet,
+        decimal=decimal,
     )
-    layout = tables.layout_from(joints, None, length_unit, angle_unit, joint_map, sheet, decimal)
-    subject = Subject.read(source or urdf, tip, pool, layout)
-    height = None if floor is None else floor / 1000
-    answer = PlanJob(subject, count, reference, region, ranges or (), height, seed).run(say)
-    # An earlier plan holds the joint angles that a tracker's file is joined to.
-    tables.deliver(answer, out, as_json, replaceable=False)
-
-
-def _box(corners: str, option: str) -> "Space":
-    from armlearn.space import Space
-
-    return Space.around(tables.numbers(corners, 6, option).reshape(2, 3) / 1000)
-
-
-def _sight(cone: float | None, tracker: str | None, reflector: str) -> "Sight | None":
-    from armlearn.calibration.planning.region import Sight
-
-    if cone is None:
-        if tracker:
-            raise InputError("--tracker needs --cone: how far the reflector may face off the beam")
-        return None
-    axis = tables.numbers(reflector, 3, "--reflector")
-    if not axis.any():
-        raise InputError("--reflector is a direction, so it cannot be 0,0,0")
-    position = tables.numbers(tracker, 3, "--tracker") / 1000 if tracker else None
-    return Sight(position, axis / math.hypot(*axis), math.radians(cone))
+    tables.deliver(planned, out, as_json)

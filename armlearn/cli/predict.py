@@ -7,11 +7,11 @@ from typer import Argument
 
 from armlearn.cli import table_options as tables
 from armlearn.cli.aim_options import Tool, point_from
-from armlearn.cli.output import AsJson, announce_compiling, say
+from armlearn.cli.output import AsJson
 
 
 def predict(
-    run: tables.Run,
+    run: tables.RunPath,
     table: Annotated[Path, Argument(metavar="TABLE", help="Joint angles, one pose a row.")],
     frame: tables.Frame = None,
     tool: Tool = None,
@@ -26,13 +26,17 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Say where the tip goes at each pose of a table."""
-    from armlearn.api.finished import FinishedRun
-    from armlearn.storage.folder import RunFolder
-
-    tables.require_out(out, table)
-    announce_compiling()
-    layout = tables.layout_from(
-        joints, None, length_unit, angle_unit, joint_map, sheet, decimal, in_order
+    tips = tables.load(run, out, table).predict_table(
+        table,
+        frame=frame,
+        tool=point_from(tool),
+        out=out,
+        joints=joints,
+        length_unit=length_unit,
+        angle_unit=angle_unit,
+        joint_map=joint_map,
+        in_order=in_order,
+        sheet=sheet,
+        decimal=decimal,
     )
-    answer = FinishedRun(RunFolder(run), layout).predict(table, frame, point_from(tool), say)
-    tables.deliver(answer, out, as_json)
+    tables.deliver(tips, out, as_json)

@@ -7,11 +7,11 @@ from typer import Argument, Option
 
 from armlearn.cli import aim_options as aim
 from armlearn.cli import table_options as tables
-from armlearn.cli.output import AsJson, announce_compiling, say
+from armlearn.cli.output import AsJson
 
 
 def solve(
-    run: tables.Run,
+    run: tables.RunPath,
     table: Annotated[Path, Argument(metavar="TABLE", help="Targets: x, y and z, one a row.")],
     frame: tables.Frame = None,
     tool: aim.Tool = None,
@@ -48,20 +48,24 @@ def solve(
     as_json: AsJson = False,
 ) -> None:
     """Find the joint angles that put the real tip on each target."""
-    from armlearn.api.cartesian import with_cartesian
-    from armlearn.api.finished import FinishedRun
-    from armlearn.storage.folder import RunFolder
-
-    tables.require_out(out, table, near)
-    announce_compiling()
-    layout = tables.layout_from(
-        joints, position, length_unit, angle_unit, joint_map, sheet, decimal, in_order
+    solved = tables.load(run, out, table, near).solve_table(
+        table,
+        near,
+        frame=frame,
+        tool=aim.point_from(tool),
+        **aim.demands_from(direction, tool_axis, orientation, angle_tolerance),
+        path=path,
+        in_order=in_order,
+        command=command,
+        cartesian=cartesian,
+        tcp=tables.numbers(tcp, 3, "--tcp", tables.MM),
+        out=out,
+        joints=joints,
+        position=position,
+        length_unit=length_unit,
+        angle_unit=angle_unit,
+        joint_map=joint_map,
+        sheet=sheet,
+        decimal=decimal,
     )
-    finished = FinishedRun(RunFolder(run), layout)
-    demands = aim.demands_from(
-        frame, tool, direction, tool_axis, orientation, angle_tolerance, path
-    )
-    answer = finished.solve(table, demands, near, say, command)
-    if cartesian:
-        answer = with_cartesian(answer, finished, tables.numbers(tcp, 3, "--tcp") / 1000)
-    tables.deliver(answer, out, as_json)
+    tables.deliver(solved, out, as_json)

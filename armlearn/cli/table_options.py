@@ -1,22 +1,22 @@
 """Options that the commands which read or write a table share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from armlearn.cli.output import print_json, say
+import armlearn
+from armlearn.cli.output import announce_compiling, print_json
 from armlearn.errors import InputError
 
 if TYPE_CHECKING:
-    from armlearn.api.finished import Answer
-    from armlearn.arrays import Floats
-    from armlearn.data.tables.layout import Layout
-
+    from armlearn.data.tables.output import ResultTable
 
 Mark = Literal["point", "comma"]
 
-Run = Annotated[Path, Argument(metavar="RUN", help="The folder that `fit` or `learn` wrote.")]
+MM = 1000.0  # per metre
+
+RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that `fit` or `learn` wrote.")]
 Joints = Annotated[
     str | None, Option(metavar="A,B,…", help="The joints' columns, from base to tip.")
 ]
@@ -33,7 +33,8 @@ InOrder = Annotated[
     bool, Option("--in-order", help="The arm visits the rows in order, which tells its backlash.")
 ]
 Frame = Annotated[
-    str | None, Option(metavar="NAME", help="sensor, base or table.  [default: sensor]")
+    str | None,
+    Option(metavar="NAME", help="sensor, base or table.  [default: sensor; sockets: base]"),
 ]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")]
 Decimal = Annotated[Mark | None, Option(help="The decimal mark, if 1,234 is ambiguous.")]
@@ -43,52 +44,27 @@ OutTable = Annotated[
 ]
 
 
-def layout_from(
-    joints: str | None,
-    position: str | None,
-    length_unit: str | None,
-    angle_unit: str | None,
-    joint_map: str | None,
-    sheet: str | None,
-    decimal: Mark | None,
-    in_order: bool = False,
-) -> "Layout":
-    from armlearn.data.tables.layout import Layout
-
-    names = _listed(joints), _listed(position)
-    return Layout(*names, length_unit, angle_unit, joint_map, in_order, sheet, decimal)
-
-
-def _listed(text: str | None) -> tuple[str, ...] | None:
-    return None if text is None else tuple(name.strip() for name in text.split(","))
-
-
-def numbers(text: str, count: int, option: str) -> "Floats":
-    """The `count` numbers, with commas between them, that `option` was given."""
-    from armlearn.arrays import finite_array
-
-    parts = text.split(",")
-    if len(parts) != count:
-        raise InputError(f"{option} is {text!r}; give {count} numbers with commas between them")
-    return finite_array(parts, option)
-
-
-def require_out(out: Path | None, *inputs: Path | None) -> None:
-    """Refuse an `out` that `deliver` must not write, before the work and not after it."""
+def load(run: Path, out: Path | None = None, *inputs: Path | None) -> "armlearn.Run":
+    """The run, once it is sure that the command's table may go to `out`."""
     from armlearn.data.tables.output import require_table_path
 
-    if out:
-        require_table_path(out, inputs)
+    require_table_path(out, *inputs)
+    announce_compiling()
+    return armlearn.load(run)
 
 
-def deliver(answer: "Answer", out: Path | None, as_json: bool, *, replaceable: bool = True) -> None:
-    """Write the table to `out` or to standard output, unless that is for the JSON object."""
-    from armlearn.data.tables.output import save_table, table_text
+def numbers(text: str | None, count: int, option: str, per_unit: float = 1.0) -> Any:
+    """The `count` numbers that `option` was given, divided by `per_unit`; None if it was not."""
+    from armlearn.arrays import finite_array
 
-    if out:
-        save_table(out, table_text(answer.columns), replaceable=replaceable)
-        say(f"wrote {out}")
+    if text is not None and text.count(",") != count - 1:
+        raise InputError(f"{option} is {text!r}; give {count} numbers with commas between them")
+    return None if text is None else finite_array(text.split(","), option) / per_unit
+
+
+def deliver(table: "ResultTable", out: Path | None, as_json: bool) -> None:
+    """Print the JSON object, or else the table unless it went to `out`."""
     if as_json:
-        print_json(answer.values)
+        print_json(table)
     elif not out:
-        print(table_text(answer.columns), end="")
+        print(table.csv(), end="")

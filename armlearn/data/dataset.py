@@ -1,33 +1,63 @@
 """`Dataset`: the one container of measurements."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from armlearn.arrays import Bools, Floats, Ints
+from armlearn.instruments import Instrument, Point
+
+
+@dataclass(frozen=True)
+class TableSource:
+    """How a dataset's table was understood."""
+
+    name: str = "the array"  # of the table, for messages
+    joints: tuple[str, ...] = ()  # their names
+    slides: Sequence[str] = ()  # those of them that are lengths
+    angle_unit: str = "rad"
+    length_unit: str = "m"
+    joint_map: str | None = None
+    notes: Sequence[str] = ()  # what the user was told of columns, units and rows left out
+    skipped: Sequence[int] = ()  # lines without a usable measurement
+    unmeasured: Sequence[str] | None = None  # IDs of planned poses without one
+    highest_id: int = 0  # so that later plans number their poses from there on
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """n measured poses, in radians and metres."""
+    """n visits of an arm, and what an instrument read at each; in radians and metres.
 
-    joints: Floats  # (n, joints)
-    tips: Floats  # (n, 2 or 3), in the sensor's frame
-    lines: Ints  # (n,), in the file that holds the positions
-    approach: Floats | None = None  # (n, joints): the sign of each joint's last move
-    setup: Ints | None = None  # (n,): each setup has its own sensor frame
-    # For ball in socket, `tips` lie along x, and each setup is a placement.
-    socket: Ints | None = None  # (n,)
+    Poses that are still to be measured have readings of width 0, and targets that are still to be
+    solved have joints of width 0.
+    """
+
+    joints: Floats  # (n, joints), as in the URDF
+    readings: Floats  # (n, k), one for each of the instrument's columns
+    lines: Ints  # (n,), in the file that holds the readings
+    approach: Floats | None = None  # (n, joints): the sign of each joint's last move, or 0
+    setup: Ints | None = None  # (n,): in each, the instrument stands in another place
+    instrument: Instrument = field(default_factory=Point)
+    ids: NDArray[np.str_] | None = None  # (n,)
     files: NDArray[np.str_] | None = None  # (n,), where `lines` are in several
+    source: TableSource = field(default_factory=TableSource)
 
     def __len__(self) -> int:
-        return len(self.joints)
+        return len(self.lines)
 
     def __getitem__(self, rows: Ints | Bools | slice) -> Self:
-        arrays = {name: value[rows] for name, value in vars(self).items() if value is not None}
+        arrays: dict[str, Any] = {
+            name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)
+        }
         return replace(self, **arrays)
+
+    @property
+    def tips(self) -> Floats:
+        """Where the readings put the measured point, (n, 2 or 3) in each row's sensor frame."""
+        return np.asarray(self.instrument.points(self.readings))
 
     @property
     def latest_setup(self) -> int:

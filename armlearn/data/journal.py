@@ -7,16 +7,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from armlearn.arrays import LARGEST_VALUE, Floats
-from armlearn.data.dataset import Dataset
+from armlearn.data.dataset import Dataset, TableSource
 from armlearn.errors import RunFolderError
 from armlearn.files import ANY_CONTENT, write_whole, writing
+from armlearn.instruments import Instrument
 
-AXES = ("x", "y", "z")
 PER_JOINT = ("commanded", "read", "approach")
 MAX_SETUP = 10**9
 
@@ -39,39 +40,45 @@ class Visit:
     approach: Floats
     """Per joint, the sign of its last move; 0 if unknown."""
     tip: Floats | None
+    """The instrument's reading, if there was one."""
     status: Status = Status.OK
     setup: int = 0
     """Rises when the sensor or base has moved. For ball in socket, the placement."""
-    socket: int | None = None
     time: str = field(default_factory=lambda: datetime.now(UTC).isoformat("T", "milliseconds"))
 
 
 class Journal:
     """Columns are found by name, and unknown ones are kept. Reading changes nothing on disk."""
 
-    def __init__(self, path: Path, joint_names: Sequence[str], dimensions: int) -> None:
-        self.path, self.dimensions = path, dimensions
+    def __init__(self, path: Path, joint_names: Sequence[str], instrument: Instrument) -> None:
+        self.path = path
+        self._instrument = instrument
+        self._source = TableSource(str(path), tuple(joint_names))
         # The fixed prefix also keeps a joint's name from being a spreadsheet formula.
         self._joint_columns = [[f"{kind}_{name}" for name in joint_names] for kind in PER_JOINT]
-        joint_columns = [name for names in self._joint_columns for name in names]
-        self._ours = ["time", "setup", "socket", *joint_columns, *AXES, "status"]
-        self._header = self._ours
+        self._reading_columns = [column.name for column in instrument.columns]
+        names = ["time", "setup", "socket", *chain(*self._joint_columns), "x", "y", "z"]
+        self._header = self._ours = list(dict.fromkeys([*names, *self._reading_columns, "status"]))
         self.visits: list[Visit] = []
         self._lines: list[int] = []
-        self._whole_bytes, self._ends_line = 0, True
+        self._whole_bytes = 0
+        self._ends_line = True
         if path.exists():
             self._read(path.read_bytes())
 
     def measured(self) -> Dataset:
-        """The visits that have a position."""
+        """The visits that have a reading."""
         rows = [row for row, visit in enumerate(self.visits) if visit.tip is not None]
-        visits, joints = [self.visits[row] for row in rows], len(self._joint_columns[0])
+        visits = [self.visits[row] for row in rows]
+        joints = len(self._source.joints)
         return Dataset(
             np.reshape([visit.read for visit in visits], (-1, joints)),
-            np.reshape(np.array([visit.tip for visit in visits]), (-1, self.dimensions)),
+            np.reshape(np.array([visit.tip for visit in visits]), (-1, len(self._reading_columns))),
             np.array(self._lines, np.int64)[rows],
             np.reshape([visit.approach for visit in visits], (-1, joints)),
             np.array([visit.setup for visit in visits], np.int64),
+            self._instrument,
+            source=self._source,
         )
 
     def append(self, *visits: Visit) -> None:
@@ -87,19 +94,24 @@ class Journal:
             file.write(lines)
             file.flush()
             os.fsync(file.fileno())
-        self._whole_bytes, self._ends_line = self._whole_bytes + len(lines), True
+        self._whole_bytes += len(lines)
+        self._ends_line = True
         first = self._lines[-1] + 1 if self._lines else 2
         self._lines += range(first, first + len(visits))
         self.visits += visits
 
     def _cells(self, visit: Visit) -> list[object]:
-        cells: dict[str, object] = {"time": visit.time, "setup": visit.setup}
-        cells |= {"socket": visit.socket, "status": visit.status}
+        cells: dict[str, object] = {
+            "time": visit.time,
+            "setup": visit.setup,
+            "status": visit.status,
+        }
         per_joint = (visit.commanded, visit.read, visit.approach.astype(int))
         for names, values in zip(self._joint_columns, per_joint, strict=True):
             cells.update(zip(names, values.tolist(), strict=True))
         if visit.tip is not None:
-            cells.update(zip(AXES, visit.tip.tolist(), strict=False))
+            reading = visit.tip.astype(int) if visit.status == Status.SEATED else visit.tip
+            cells.update(zip(self._reading_columns, reading.tolist(), strict=True))
         return [cells.get(name) for name in self._header]
 
     def _read(self, content: bytes) -> None:
@@ -125,7 +137,8 @@ class Journal:
         self._whole_bytes = len(finished)
         if self._is_whole(last):
             rows.append((reader.line_num + 1, last))
-            self._whole_bytes, self._ends_line = len(content), False
+            self._whole_bytes = len(content)
+            self._ends_line = False
         for line, cells in rows:
             try:
                 self.visits.append(self._visit(cells))
@@ -153,11 +166,13 @@ class Journal:
 
         status = Status(row["status"])
         commanded, read, approach = map(numbers, self._joint_columns)
-        tip = numbers(AXES[: self.dimensions]) if status in (Status.OK, Status.RECHECK) else None
-        socket = int(row["socket"]) if row["socket"] else None
-        if not 0 <= (setup := int(row["setup"])) <= MAX_SETUP or socket not in (None, 0, 1):
+        # A posture that a hand has guided the arm to has a reading only if it is in a socket.
+        seated = status == Status.SEATED and row["socket"]
+        measured = seated or status in (Status.OK, Status.RECHECK)
+        if not 0 <= int(row["setup"]) <= MAX_SETUP or row["socket"] not in ("", "0", "1"):
             raise ValueError(f"its setup must be 0 to {MAX_SETUP:,}, and its socket 0, 1 or empty")
-        return Visit(commanded, read, approach, tip, status, setup, socket, row["time"])
+        reading = numbers(self._reading_columns) if measured else None
+        return Visit(commanded, read, approach, reading, status, int(row["setup"]), row["time"])
 
 
 def _encode(rows: Iterable[Sequence[object]]) -> bytes:

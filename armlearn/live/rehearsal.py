@@ -9,7 +9,7 @@ from armlearn.arrays import Floats
 from armlearn.errors import InputError
 from armlearn.kinematics import inverse
 from armlearn.live.scoring import free_poses
-from armlearn.live.teaching import Exercise
+from armlearn.live.teaching import TouchTask
 from armlearn.rig import Rig
 from armlearn.storage.tool import tip_from_link
 
@@ -22,17 +22,17 @@ STEEP = 0.3
 TABLE_SIDE = 0.25
 
 
-def emulated_touches(rig: Rig, exercise: Exercise, seed: int) -> Floats:
-    """The angles read in each posture. Unless the drawing shows the point, the tip link touches."""
+def emulated_touches(rig: Rig, task: TouchTask, seed: int) -> Floats:
+    """The angles read in each posture. Unless the URDF shows the point, the tip link touches."""
     driver: Any = rig.driver
     body, mechanics, rng = driver.simulated, driver.emulator.mechanics, np.random.default_rng(seed)
-    point = np.zeros(3) if isinstance(exercise.point, str | None) else np.array(exercise.point)
-    if exercise.point in body.urdf.links:
-        point = tip_from_link(body.urdf, body.tip, str(exercise.point))[:3, 3]
-    elif exercise.point == "marker":
+    point = np.zeros(3) if isinstance(task.point, str | None) else np.array(task.point)
+    if task.point in body.urdf.links:
+        point = tip_from_link(body.urdf, body.tip, str(task.point))[:3, 3]
+    elif task.point == "marker":
         point = np.array(body.fault_sizes()["marker_offset_m"])
     low, high = driver.low[mechanics.to_arm], driver.high[mechanics.to_arm]
-    drawn = replace(body.urdf.geometry(body.tip), low=low, high=high)
+    nominal = replace(body.urdf.geometry(body.tip), low=low, high=high)
 
     def postures(spot: Floats, count: int) -> Floats:
         """As different as the arm allows."""
@@ -40,11 +40,11 @@ def emulated_touches(rig: Rig, exercise: Exercise, seed: int) -> Floats:
         spots = spot + rng.normal(0.0, TREMOR, (POSTURES_TRIED, 3))
         aims = spots.copy()
         for _ in range(CORRECTIONS):
-            poses = inverse.solve(drawn, aims, poses).poses
+            poses = inverse.solve(nominal, aims, poses).poses
             frames = body.true_tool_frames(poses)
-            misses = spots - frames[:, :3] @ np.append(point, 1.0)
-            aims += misses
-        good = np.linalg.norm(misses, axis=1) < SEATED
+            residuals = spots - frames[:, :3] @ np.append(point, 1.0)
+            aims += residuals
+        good = np.linalg.norm(residuals, axis=1) < SEATED
         if not good.any():
             raise InputError(f"the emulated arm cannot touch {np.round(1000 * spot).tolist()} mm")
         steep = good & (frames[:, 2, 2] < -STEEP)
@@ -56,21 +56,21 @@ def emulated_touches(rig: Rig, exercise: Exercise, seed: int) -> Floats:
             chosen.append(int(apart.argmax()))
         return np.asarray(poses[chosen])
 
-    spots, readings = _spots(rig, exercise, drawn.tips(free_poses(rig, 1000, rng))), []
+    spots, readings = _spots(rig, task, nominal.tips(free_poses(rig, 1000, rng))), []
     for spot in spots:
-        for pose in postures(spot, exercise.count // len(spots)):
+        for pose in postures(spot, task.count // len(spots)):
             mechanics.place(pose[mechanics.from_arm])
             readings.append(driver.read())
     return np.array(readings)
 
 
-def _spots(rig: Rig, exercise: Exercise, tips: Floats) -> Floats:
+def _spots(rig: Rig, task: TouchTask, tips: Floats) -> Floats:
     """In the base frame: on the board as asked, or else amid the lowest `tips`."""
-    if exercise.spots:
+    if task.spots:
         board = rig.env.sensor.base_from_table  # type: ignore[attr-defined]
-        return np.asarray(exercise.spots @ board[:3, :3].T + board[:3, 3])
+        return np.asarray(task.spots @ board[:3, :3].T + board[:3, 3])
     middle = np.median(tips[tips[:, 2] <= np.quantile(tips[:, 2], 0.2)], axis=0)
-    if exercise.kind == "tool":
+    if task.kind == "tool":
         return np.array([middle])
     side = TABLE_SIDE * np.linalg.norm(tips, axis=1).max()
     return np.asarray(middle + side * (np.eye(3, k=-1) - [0.5, 0.5, 0.0]))

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from os import PathLike
 
 from armlearn.data.journal import Journal
 from armlearn.errors import InputError
 from armlearn.files import writing
+from armlearn.live.consent import asking_before_restarts
 from armlearn.rig import Rig, open_rig
 from armlearn.rig.opened import CALIBRATION, digest
 from armlearn.sim.builtin import BUILT_IN
-from armlearn.storage.folder import NOMINAL_URDF, Record, RunFolder
+from armlearn.storage.folder import NOMINAL_URDF, RunFolder
 from armlearn.storage.motors import calibration_of, same_calibration
+from armlearn.storage.record import Record
 
 # Beyond those of a run and of its random rivals, so that no noise is drawn twice.
 LATER_STREAMS = 2 * 10**9
@@ -29,7 +31,12 @@ def simulated_source(folder: RunFolder, record: Record) -> str | None:
 
 @contextmanager
 def reopened(
-    folder: RunFolder, rig: str | Path | None = None, *, sensor: bool = True, session: int = 0
+    folder: RunFolder,
+    rig: str | PathLike[str] | None = None,
+    *,
+    sensor: bool = True,
+    session: int = 0,
+    yes: bool = True,
 ) -> Iterator[Rig]:
     """`rig`, once it is known to be the run's. Nothing moves.
 
@@ -41,7 +48,8 @@ def reopened(
         known = record.settings.get("rig_file")
         raise InputError(f"name the arm's rig file with --rig {known or 'FILE'}")
     tip = None if source in BUILT_IN else record.tip
-    opened = open_rig(source, tip=tip, emulate=record.simulator is not None, sensor=sensor)
+    with asking_before_restarts(yes):
+        opened = open_rig(str(source), tip=tip, emulate=record.simulator is not None, sensor=sensor)
     with closing(opened.env):
         _require_same(opened, folder, record, sensor)
         if not opened.is_real:
@@ -57,10 +65,10 @@ def new_journal(folder: RunFolder, purpose: str) -> Journal:
     """For visits that are not the run's own, in a subfolder of the locked `folder`."""
     with writing(folder / purpose):
         (folder / purpose).mkdir(exist_ok=True)
-    record, number = folder.record(), journals_in(folder, purpose) + 1
+    number = journals_in(folder, purpose) + 1
     while (path := folder / purpose / f"{number:03}.csv").exists():
         number += 1
-    return Journal(path, record.joints, record.dimensions)
+    return folder.journal(folder.record(), path)
 
 
 def _require_same(rig: Rig, folder: RunFolder, record: Record, sensor: bool) -> None:

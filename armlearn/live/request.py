@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass
 from hashlib import sha256
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from armlearn.arm import Arm
 from armlearn.arrays import Floats
-from armlearn.data.tables.guess_units import ANGLE_SLACK
-from armlearn.data.tables.poses import Poses
+from armlearn.data.tables.cells import TableLike
+from armlearn.data.tables.known_arm import ANGLE_SLACK, KnownArm
+from armlearn.data.tables.poses import read_poses
 from armlearn.errors import InputError, RunFolderError
+from armlearn.instruments import Camera, Point, describe
 from armlearn.rig import Rig
 from armlearn.rig.opened import CALIBRATION
-from armlearn.storage.folder import JOURNAL, Record, RunFolder
+from armlearn.storage.folder import RunFolder
 from armlearn.storage.motors import Motors, calibration_of, same_calibration
+from armlearn.storage.record import Record
+
+MOST_POSES = 100_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,18 @@ class Request:
     """Stop at this RMS error, in metres."""
     reference: Floats | None = None
 
+    def __post_init__(self) -> None:
+        if self.target is not None and not 0 < self.target < np.inf:
+            raise InputError("--target must be a length above 0")
+        if self.budget is not None and not (
+            isinstance(self.budget, Integral) and 1 <= self.budget <= MOST_POSES
+        ):
+            raise InputError(
+                f"--budget is {self.budget!r}; give a whole number from 1 to {MOST_POSES:,}"
+            )
+        if self.seed is not None and not (isinstance(self.seed, Integral) and self.seed >= 0):
+            raise InputError(f"--seed is {self.seed!r}; give a whole number from 0")
+
     def default_folder(self, rig: Rig) -> Path:
         parts = [rig.name, self.model, self.strategy, self.seed or None]
         name = "-".join(str(part) for part in parts if part is not None)
@@ -38,10 +55,6 @@ class Request:
     def record(self, rig: Rig, folder: RunFolder) -> Record:
         """The record of a new run, or the folder's own if this request can carry it on."""
         if not folder.started:
-            if (folder / JOURNAL).exists():
-                raise RunFolderError(
-                    f"{folder.path} holds measurements but is no run; choose another --out"
-                )
             return self._new_record(rig, rig.model, "variance", 0, rig.budget)
         record = folder.record()
         if record.command != "learn":
@@ -53,7 +66,8 @@ class Request:
             for name in (record.model, settings["strategy"])
         )
         asked = self._new_record(rig, model, strategy, record.seed, settings["budget"])
-        before, now = _fixed(record), _fixed(asked)
+        before = _fixed(record)
+        now = _fixed(asked)
         for name in before | now:
             if name == CALIBRATION:
                 if not same_calibration(folder, record, calibration_of(rig)):
@@ -74,27 +88,32 @@ class Request:
 
     def _new_record(self, rig: Rig, model: str, strategy: str, seed: int, budget: int) -> Record:
         reference = self.reference
+        kind = Camera if rig.model_options.get("camera") else Point
         return Record(
             command="learn",
             seed=seed if self.seed is None else self.seed,
             joints=list(rig.env.arm.joint_names),
             dimensions=rig.env.sensor.dimensions,
+            instrument=describe(kind(rig.env.sensor.dimensions)),
             model=self.model or model,
             tip=rig.tip,
             settings={
                 "rig": rig.identity,
                 "strategy": self.strategy or strategy,
                 "reference": None if reference is None else sha256(reference.data).hexdigest()[:16],
-                "model_options": rig.model_options,
-                "budget": self.budget or budget,
+                "budget": int(self.budget or budget),
                 "target": self.target,
                 **_sources(rig),
             },
         )
 
 
-def require_near_limits(reference: Poses, arm: Arm) -> None:
+def read_reference(source: TableLike, rig: Rig) -> Floats | None:
     """Poses a little past the limits are usual; far past them, the table has been misread."""
+    if source is None:
+        return None
+    arm = rig.env.arm
+    reference = read_poses(source, KnownArm.from_limits(arm.joint_names, arm.low, arm.high))
     beyond = np.maximum(arm.low - reference.joints, reference.joints - arm.high)
     far = beyond > np.minimum(ANGLE_SLACK, arm.high - arm.low)
     if far.any():
@@ -104,9 +123,10 @@ def require_near_limits(reference: Poses, arm: Arm) -> None:
             f"joint limits. On line {reference.lines[row]}, {arm.joint_names[joint]} comes to "
             f"{reference.joints[row, joint]:.4g}, against [{arm.low[joint]:.4g}, "
             f"{arm.high[joint]:.4g}] in radians or metres. The table was read as "
-            f"{reference.note}; if that is wrong, give each column's joint and unit in the "
-            f"header, as in '{arm.joint_names[0]} (deg)'"
+            f"{''.join(reference.source.notes) or 'an array'}; if that is wrong, give each "
+            f"column's joint and unit in the header, as in '{arm.joint_names[0]} (deg)'"
         )
+    return reference.joints.copy()
 
 
 def _sources(rig: Rig) -> dict[str, Any]:

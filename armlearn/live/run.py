@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
 
 import numpy as np
 
@@ -14,10 +13,13 @@ from armlearn.live.request import Request
 from armlearn.live.results import write_run
 from armlearn.live.scoring import HeldOut, free_poses
 from armlearn.live.target import Target
+from armlearn.messages import logger, millimetres
 from armlearn.rig import Rig
 from armlearn.rig.safety.eye_check import Ask
-from armlearn.storage.folder import NOMINAL_URDF, RIG, Record, RunFolder
+from armlearn.storage.calibrated_arm import CalibratedArm
+from armlearn.storage.folder import NOMINAL_URDF, RIG, RunFolder
 from armlearn.storage.motors import LEROBOT_COPY
+from armlearn.storage.record import Record
 
 # A chain's choice after a fresh fit takes time in proportion, and more choose no better.
 REFERENCE_POSES = 384
@@ -30,12 +32,12 @@ def learn(
     on_progress: Callable[[Loop, int], None] = lambda loop, budget: None,
     moving: Callable[[], AbstractContextManager[object]] = nullcontext,
     ask: Ask | None = None,
-) -> dict[str, Any]:
-    """Begin or resume a run, write its folder, and return its results.
+) -> CalibratedArm:
+    """Begin or resume a run, write its folder, and return its arm.
 
-    `on_progress` gets the loop and the budget, at the start and after each pose. All moves are
-    made inside `moving()`, which is not entered if none is needed. `ask` has the user confirm the
-    zeros on which a keep-out box depends.
+    `on_progress` gets the loop and the budget, before each pose and after the last. All moves
+    are made inside `moving()`, which is not entered if none is needed. `ask` has the user confirm
+    the zeros on which a keep-out box depends.
     """
     with folder.locked():
         record = request.record(rig, folder)
@@ -60,7 +62,8 @@ def learn(
         loop, target = new_loop(), Target(request.target, rig, request.reference)
         if folder.started:
             _save_inputs(rig, record, folder)
-        on_progress(loop, budget)
+        if stream:
+            logger.info(f"Resuming {folder.path}, which has {stream} poses.")
         if not (reached := target.reached(loop)) and len(journal.visits) < budget:
             with moving():
                 caution = PoseChooser(rig, journal, seed, ask) if rig.driver else None
@@ -70,8 +73,14 @@ def learn(
                     setup = loop.setup
                     recheck(loop)
                     caution.review()
-                    if loop.setup != setup and not loop.has_frames:
-                        loop = new_loop(loop.setup)
+                    if loop.setup != setup:
+                        kept = "still count" if loop.has_frames else "are of no use to this model"
+                        logger.warning(
+                            "No earlier measurement could be repeated, so the sensor or the base "
+                            f"counts as moved. This is setup {loop.setup}; the earlier "
+                            f"measurements {kept}."
+                        )
+                        loop = loop if loop.has_frames else new_loop(loop.setup)
                 while not (reached := target.reached(loop)) and len(journal.visits) < budget:
                     on_progress(loop, budget)
                     pose = caution.choose(loop.learner) if caution else loop.learner.ask()
@@ -83,6 +92,15 @@ def learn(
         loop.score()
         if len(journal.visits) > stream:
             look_for_board(rig, folder, loop.setup)
+        if missed := sum(visit.tip is None for visit in journal.visits):
+            logger.warning(
+                f"The tip could not be measured at {missed} of the {len(journal.visits)} poses."
+            )
+        if request.target and not reached:
+            logger.warning(
+                f"The target of {millimetres(request.target)} was not reached; a larger "
+                "--budget carries on."
+            )
         more = {} if request.target is None else {"target_reached": reached}
         return write_run(loop, record, folder, request.reference, more)
 

@@ -1,6 +1,7 @@
 """Ball in socket: the postures in which a hand seats the tool, as `fit --sockets` reads them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +9,18 @@ import numpy as np
 from armlearn.arrays import Floats
 from armlearn.data.tables.sockets import FILES
 from armlearn.data.tables.writer import csv_text
-from armlearn.errors import RunFolderError
-from armlearn.files import ANY_CONTENT, require_ours, write_whole
+from armlearn.errors import InputError, RunFolderError
+from armlearn.files import ANY_CONTENT, locked, require_ours, write_whole
 from armlearn.kinematics.geometry import Geometry
-from armlearn.rig.hand import Hand
+from armlearn.live.consent import asking_before_restarts, limp
+from armlearn.messages import logger
+from armlearn.rig.file import RigFile
+from armlearn.rig.hand import Hand, require_reading_back
+from armlearn.rig.wiring import connect_arm
 
 SAME_POSTURE = np.radians(1.0)
 MOST_REPEATS = 20
+MOST_SEATINGS = 1000
 # Where an emulated hand puts the sockets: out from the first joint and up from the table, in
 # reaches, and to either side, in rad.
 OUT, UP, ASIDE = (0.45, 0.6), (0.1, 0.3), 0.6
@@ -44,13 +50,51 @@ class Seatings:
         self.count += 1
 
 
-def open_seatings(folder: Path, joint_names: Sequence[str]) -> list[Seatings]:
-    return [Seatings(folder / name, joint_names) for name in FILES]
+def record_sockets(
+    rig: str | PathLike[str],
+    out: str | PathLike[str] = "sockets",
+    *,
+    seatings: int = 20,
+    spacing: float = 0.05,
+    emulate: bool = False,
+    yes: bool = False,
+) -> Path:
+    """Record one placement's postures while a hand moves the limp arm, as `armlearn sockets` does.
+
+    It returns the folder `out`, which is carried on if it exists. `seatings` are for each socket,
+    and `spacing` is in m. Unless `yes`, it asks at the terminal before a real arm goes limp.
+    """
+    if not (1 <= seatings <= MOST_SEATINGS and 0.001 <= spacing <= 1):
+        raise InputError(f"give 1 to {MOST_SEATINGS} --seatings, and a --spacing from 1 mm to 1 m")
+    file = RigFile.read(Path(rig))
+    folder = Path(out)
+    with asking_before_restarts(yes), connect_arm(file, emulate) as arm:
+        require_reading_back(arm)
+        with locked(folder):
+            sockets = [Seatings(folder / name, arm.joint_names) for name in FILES]
+            places = np.zeros((len(sockets), 3))
+            if body := getattr(arm, "simulated", None):
+                # Each folder is another placement, and the same one when it is carried on.
+                rng = np.random.default_rng([0, *folder.resolve().name.encode()])
+                places = emulated_places(body.urdf.geometry(body.tip), spacing, rng)
+            try:
+                if any(each.count < seatings for each in sockets):
+                    hand = limp(arm, yes, emulate, sum(each.count for each in sockets))
+                    capture(sockets, hand, seatings, places)
+            except KeyboardInterrupt:
+                logger.warning(
+                    f"\nStopped. The postures are in {out}; the same command carries on."
+                )
+                raise
+    urdf = f"--urdf {file.urdf_path} --tip {file.tip}" if file.urdf else "--urdf URDF"
+    logger.warning(
+        f"Lay the limp arm down. Next: armlearn fit --sockets {out} "
+        f"--spacing {1000 * spacing:g} {urdf}"
+    )
+    return folder
 
 
-def capture(
-    sockets: Sequence[Seatings], hand: Hand, count: int, places: Floats, say: Callable[[str], None]
-) -> None:
+def capture(sockets: Sequence[Seatings], hand: Hand, count: int, places: Floats) -> None:
     """Bring each socket up to `count` postures. `places` (2, 3) are for an emulated hand."""
     last = np.array(np.inf)
     for number, (seatings, place) in enumerate(zip(sockets, places, strict=True)):
@@ -64,9 +108,12 @@ def capture(
             # A second press of Enter would put the first socket's posture into the second's file.
             if np.abs(angles - last).max() > SAME_POSTURE:
                 seatings.add(angles)
-                last, repeats = angles, 0
+                last = angles
+                repeats = 0
             elif (repeats := repeats + 1) < MOST_REPEATS:
-                say("The arm has not moved since the last seating, so this one is not kept.")
+                logger.warning(
+                    "The arm has not moved since the last seating, so this one is not kept."
+                )
             else:
                 raise RunFolderError(
                     "the arm keeps giving the same posture; ball in socket needs at least four "

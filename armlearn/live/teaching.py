@@ -1,45 +1,45 @@
-"""`armlearn teach`: checking a lesson, keeping it, and bringing the run's files up to date."""
+"""Checking what a run is taught, keeping it, and bringing the run's files up to date."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
 
-from armlearn.api.finished import FinishedRun
-from armlearn.api.loading import load
-from armlearn.arrays import Floats, spread
-from armlearn.errors import HardwareError, InputError
+from armlearn.arrays import Floats, finite_rows, spread
+from armlearn.errors import HardwareError, InputError, RunFolderError
 from armlearn.live.board import see_board
-from armlearn.messages import millimetres
-from armlearn.models.chain import KinematicChain
-from armlearn.rig import Rig
-from armlearn.storage.aim import MARKER, TOUCHED, WRONG_SCALE, Aim
+from armlearn.live.reopening import reopened
+from armlearn.messages import logger, millimetres
+from armlearn.storage.calibrated_arm import CalibratedArm
 from armlearn.storage.exports import write_exports
-from armlearn.storage.folder import EXPORTS
-from armlearn.storage.lessons import Board, Lesson, Touches, save_lesson
+from armlearn.storage.folder import CALIBRATED_URDF, EXPORTS, MODEL, ORIGINS, RunFolder
+from armlearn.storage.frames import MARKER, TOUCHED, WRONG_SCALE, Frames, Tool
+from armlearn.storage.taught import BoardView, Observation, Touches, read_taught, save_taught
 
-POSTURES, POSTURES_PER_SPOT = 8, 2
+POSTURES = 8
+POSTURES_PER_SPOT = 2
 FEWEST_POSTURES = 4
 # A touch may miss by what a careful hand does, in m, and by this many of the run's RMS errors.
-HAND, ERRORS = 0.002, 4.0
-# No drawing is off by more than these: in rad, and as a share of the reach.
-WRONG_ZERO, WRONG_PLACE = np.radians(20), 0.05
+HAND = 0.002
+ERRORS = 4.0
+# No URDF is off by more than these: in rad, and as a share of the reach.
+WRONG_ZERO = np.radians(20)
+WRONG_PLACE = 0.05
 TABLE_POINTS = (
     "the table's origin",
     "a point far along the table's x axis",
     "a point far to the side where y is positive",
 )
 
-Point = str | tuple[float, float, float] | None
-
 
 @dataclass(frozen=True)
-class Exercise:
+class TouchTask:
     """Touches still to be made: with `point`, and for a tool on the board's `spots` if any."""
 
     kind: Literal["tool", "table"]
-    point: Point
+    point: str | tuple[float, float, float] | None
     spots: list[tuple[float, float, float]]
 
     @property
@@ -63,7 +63,8 @@ class Exercise:
             )
 
     def made(self, poses: Floats, setup: int) -> Touches:
-        count, spots = len(poses), max(len(self.spots), 1)
+        count = len(poses)
+        spots = max(len(self.spots), 1)
         if self.kind == "table" and count != len(TABLE_POINTS):
             raise InputError(f"a table takes 3 postures, not {count}: {'; '.join(TABLE_POINTS)}")
         if self.kind == "tool" and (count < FEWEST_POSTURES or count % spots):
@@ -75,90 +76,107 @@ class Exercise:
         return Touches(kind=self.kind, poses=poses.tolist(), point=self.point, at=at, setup=setup)
 
 
-def exercise(
-    run: FinishedRun, kind: Literal["tool", "table"], point: Point, spots: Floats
-) -> Exercise:
+def touch_task(
+    arm: CalibratedArm, kind: Literal["tool", "table"], tool: Tool, at: Sequence[Sequence[float]]
+) -> TouchTask:
     """Whatever is wrong with the request is said now, before anyone has touched anything.
 
     By default the table is touched with the touched point, else the tip link, else the marker.
     """
-    run.folder.require_ours(EXPORTS)
-    aim: Aim = run.model.aim_
+    frames = arm.frames
+    point: Any = (
+        tool if isinstance(tool, str | None) else tuple(finite_rows(tool, 3, "tool")[0].tolist())
+    )
     if kind == "tool":
         if point is not None:
-            aim.drawn(point)
-        aim.tip_from_tool(MARKER)
-        if len(spots) and not isinstance(aim.table_lesson, Board):
+            frames.nominal_tool(point)
+        frames.tip_from_tool(MARKER)
+        if len(at) and not isinstance(frames.table, BoardView):
             raise InputError("--at names spots on the board; run `armlearn teach RUN board` first")
-    elif isinstance(aim.model, KinematicChain):
-        point = point or (TOUCHED if aim.tool_lessons else aim.tip if aim.urdf else None) or MARKER
-        aim.tip_from_tool(point)
-    elif point not in (None, MARKER):
-        aim.tip_from_tool(point)
-    return Exercise(kind, point, [(x, y, 0.0) for x, y in spots.tolist()])
+    elif arm.is_chain or point not in (None, MARKER):
+        point = (
+            point
+            or (TOUCHED if frames.tool_touches else frames.tip if arm.urdf else None)
+            or MARKER
+        )
+        frames.tip_from_tool(point)
+        logger.info(f"the table is touched with {point}; --tool names another point")
+    return TouchTask(
+        kind, point, [(x, y, 0.0) for spot in at for x, y in finite_rows(spot, 2, "--at").tolist()]
+    )
 
 
-def board_lesson(run: FinishedRun, rig: Rig) -> Board:
+def board_view(
+    arm: CalibratedArm, folder: RunFolder, name: str | PathLike[str] | None, yes: bool
+) -> BoardView:
     """The board as the camera sees it now, once the marker shows that the camera has not moved."""
-    run.folder.require_ours(EXPORTS)
-    board = see_board(rig, run.measurements.latest_setup)
-    pose, tip = rig.env.arm.read(), rig.env.sensor.measure()
+    with reopened(folder, name, yes=yes) as rig:
+        board = see_board(rig, arm.measurements.latest_setup)
+        joints = rig.env.arm.read()
+        tip = rig.env.sensor.measure()
     if tip is None:
         raise HardwareError(
             "the camera must see the marker too, to confirm that it stands as it did in the run; "
             "turn the marker toward it"
         )
-    miss = float(np.linalg.norm(run.model.predict(pose[None])[0] - tip))
-    if miss > ERRORS * _error(run):
+    distance = float(np.linalg.norm(arm.predict(joints[None])[0] - tip))
+    if distance > ERRORS * _error(arm):
         raise HardwareError(
-            f"the marker is {millimetres(miss)} from where the run expects it, so the camera or "
-            "the base has moved; resume `armlearn learn` with a larger --budget, which finds it"
+            f"the marker is {millimetres(distance)} from where the run expects it, so the camera "
+            "or the base has moved; resume `armlearn learn` with a larger --budget, which finds it"
         )
     return board
 
 
-def teach(run: FinishedRun, lesson: Lesson) -> dict[str, Any]:
-    """Keep `lesson` unless it is implausible, and return the run's transforms."""
-    aim: Aim = replace(run.model.aim_, lessons=[*run.model.aim_.lessons, lesson])
-    if isinstance(lesson, Touches) and lesson.kind == "tool":
-        _require_plausible(aim, lesson, HAND + ERRORS * _error(run))
+def teach(arm: CalibratedArm, folder: RunFolder | None, observation: Observation) -> CalibratedArm:
+    """The arm with `observation`, which its folder keeps, unless that is implausible."""
+    arm = replace(arm, taught=[*(read_taught(folder) if folder else arm.taught), observation])
+    if isinstance(observation, Touches) and observation.kind == "tool":
+        _require_plausible(arm.frames, observation, HAND + ERRORS * _error(arm))
     else:
-        aim.table_from_base  # noqa: B018, it raises for points on a line
-    with run.folder.locked(EXPORTS):
-        save_lesson(run.folder, lesson)
-        return write_exports(load(run.folder.path))
+        arm.frames.table_from_base  # noqa: B018, it raises for points on a line
+    if folder:
+        with folder.locked(EXPORTS):
+            if folder.record().results != arm.record.results and (folder / MODEL).exists():
+                raise RunFolderError(
+                    f"{folder.path} has been fitted again since it was loaded; load it anew"
+                )
+            save_taught(folder, observation)
+            write_exports(folder, arm, folder.read(CALIBRATED_URDF, ORIGINS))
+    return arm
 
 
-def _error(run: FinishedRun) -> float:
+def _error(arm: CalibratedArm) -> float:
     """The run's RMS error on a new measurement."""
-    if isinstance(run.model, KinematicChain):
-        return run.model.expected_error()
-    return float(
-        (run.record.results or {}).get("rms_error") or 0.02 * spread(run.measurements.tips)
-    )
+    if arm.is_chain:
+        return float(arm.model.expected_error())
+    return float(arm.results.get("rms_error") or 0.02 * spread(arm.measurements.tips))
 
 
-def _require_plausible(aim: Aim, lesson: Touches, allowed: float) -> None:
-    pivot = aim.pivot(lesson)
-    if pivot.misses.max() > allowed:
+def _require_plausible(frames: Frames, touches: Touches, allowed: float) -> None:
+    pivot = frames.pivot(touches)
+    if pivot.distances.max() > allowed:
         raise InputError(
-            f"posture {pivot.misses.argmax() + 1} of {len(pivot.misses)} is "
-            f"{millimetres(pivot.misses.max())} from its spot, where {millimetres(allowed)} is "
+            f"posture {pivot.distances.argmax() + 1} of {len(pivot.distances)} is "
+            f"{millimetres(pivot.distances.max())} from its spot, where {millimetres(allowed)} is "
             "plausible; did the tool slip, or touch another spot?"
         )
-    if lesson.at and (
+    if touches.at and (
         abs(pivot.stretch - 1) > WRONG_SCALE or np.linalg.norm(pivot.shift) > allowed
     ):
         raise InputError(
             "the touched spots are not where the camera saw them on the board; check --at, "
             "board_square_mm and marker_size_mm, and if the board was moved, teach it again"
         )
-    if lesson.point is not None:
-        drawn, (motion, zero) = aim.drawn(lesson.point)[:3, 3], aim.settled
-        apart = float(np.linalg.norm(pivot.offset - drawn))
+    if touches.point is not None:
+        motion, zero = frames.settled
+        apart = float(np.linalg.norm(pivot.offset - frames.nominal_tool(touches.point)[:3, 3]))
         unexplained = min(apart, float(np.linalg.norm(motion[:3, 3])))
-        if abs(zero or 0.0) > WRONG_ZERO or unexplained > WRONG_PLACE * aim.chain.geometry_.reach:
+        if (
+            abs(zero or 0.0) > WRONG_ZERO
+            or unexplained > WRONG_PLACE * frames.chain.geometry_.reach
+        ):
             raise InputError(
-                f"the point that touched is {millimetres(apart)} from where the drawing has "
-                f"{lesson.point}; leave out --tool for a point that the drawing does not show"
+                f"the point that touched is {millimetres(apart)} from where the URDF has "
+                f"{touches.point}; leave out --tool for a point that the URDF does not show"
             )

@@ -1,22 +1,79 @@
 """Measuring fresh poses on a rig, into a journal of the verification's own."""
 
+import json
 from collections.abc import Callable
+from os import PathLike
+from typing import Any
 
 import numpy as np
 
-from armlearn.arrays import Floats
+from armlearn.arrays import Bools, Floats
+from armlearn.calibration.verification.fresh import fresh_poses
+from armlearn.calibration.verification.scores import checksums, score
 from armlearn.data.journal import Journal, Status, Visit
-from armlearn.errors import HardwareError, UnsafeMoveError
+from armlearn.errors import HardwareError, InputError, UnsafeMoveError
+from armlearn.files import require_ours, write_whole
+from armlearn.live.consent import moving
 from armlearn.live.escort import Escort
+from armlearn.live.reopening import journals_in, new_journal, reopened
+from armlearn.messages import logger
 from armlearn.rig import Rig
 from armlearn.rig.safety.first_moves import BLIND_MOVES
+from armlearn.storage.calibrated_arm import CalibratedArm
+from armlearn.storage.folder import RunFolder
 
+# It gets the rig, the poses done and in all, and a note for the user.
+OnProgress = Callable[[Rig, int, int, str], None]
 FOLDER = "verifications"
-# Poses drawn for each one wanted, since the sensor may miss some.
-SPARES = 4
+# Further poses drawn for each one wanted, since the sensor may miss some.
+SPARES = 3
 
 
-def measure_cycles(
+def verify_on_rig(
+    arm: CalibratedArm,
+    folder: RunFolder,
+    name: str | PathLike[str] | None,
+    count: int,
+    cycles: int,
+    tolerance: float | None,
+    yes: bool,
+    on_progress: OnProgress | None,
+) -> dict[str, Any]:
+    """Each measurement is on disk, in the run's `verifications`, before the next move."""
+    if arm.measurements.instrument.frame != "sensor":
+        raise InputError("a run from sockets has no sensor's frame to be verified in")
+    session = journals_in(folder, FOLDER)
+    with reopened(folder, name, session=session, yes=yes) as rig, folder.locked(replacing=()):
+        env = rig.env
+
+        def free(poses: Floats) -> Bools:
+            within = ((env.arm.low <= poses) & (poses <= env.arm.high)).all(axis=1)
+            return np.asarray(within & (True if env.guard is None else env.guard.free(poses)))
+
+        escort = Escort(rig, arm)
+        candidates = fresh_poses(arm, count, session, free, SPARES * count)
+        try:
+            with moving(rig, yes):
+                journal = new_journal(folder, FOLDER)
+                require_ours(journal.path.with_suffix(".json"))
+                logger.info(f"measuring into {journal.path}")
+                setup = arm.measurements.latest_setup
+                _measure_cycles(rig, escort, journal, candidates, count, cycles, setup, on_progress)
+        except KeyboardInterrupt:
+            logger.warning(
+                f"Stopped. The measurements are in {folder / FOLDER}; score them as TABLE."
+            )
+            raise
+        goals = np.array([visit.commanded for visit in journal.visits if visit.tip is not None])
+        results = score(arm, journal.measured(), goals, "sensor", tolerance) | {
+            "inputs": checksums(folder, {"table": journal.path, "rig": rig.file}),
+            "missed": len(journal.visits) - len(goals),
+        }
+        write_whole(journal.path.with_suffix(".json"), json.dumps(results, indent=2).encode())
+    return results
+
+
+def _measure_cycles(
     rig: Rig,
     escort: Escort,
     journal: Journal,
@@ -24,7 +81,7 @@ def measure_cycles(
     count: int,
     cycles: int,
     setup: int,
-    on_progress: Callable[[int], None],
+    on_progress: OnProgress | None,
 ) -> None:
     """Find `count` of the `candidates` that the sensor sees, then go round them in that order.
 
@@ -40,7 +97,10 @@ def measure_cycles(
         tip = observation["tip"] if observation["measured"] else None
         status = Status.MISSED if tip is None else Status.OK
         journal.append(Visit(pose, observation["joints"], info["approach"], tip, status, setup))
-        on_progress(sum(visit.tip is not None for visit in journal.visits))
+        if on_progress:
+            on_progress(
+                rig, sum(visit.tip is not None for visit in journal.visits), count * cycles, ""
+            )
         lately = journal.visits[-BLIND_MOVES:]
         if len(lately) == BLIND_MOVES and all(visit.tip is None for visit in lately):
             raise HardwareError(

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from armlearn.calibration.assessment import Assessment
-from armlearn.calibration.validation import FOLDS, Errors, rms
 from armlearn.messages import millimetres
 from armlearn.report.page import Section, drawing
+from armlearn.storage.assessment import FOLDS, Assessment, HeldOutErrors, rms
 
 WORST_LISTED = 5
 # An error this many times the expected one is worth a remark.
-SURPRISE = 1.5
+NOTABLE = 1.5
 VERDICTS = {
     "improved": "Improved: the model beats the uncorrected URDF by more than chance would.",
     "no gain": "No gain: any advantage over the uncorrected URDF is under 10% or could be chance. "
@@ -28,19 +27,21 @@ BASES = {
 
 
 def accuracy_sections(assessment: Assessment) -> list[Section]:
-    errors, text = assessment.errors, [VERDICTS[assessment.verdict]]
+    errors = assessment.errors
+    text = [VERDICTS[assessment.verdict]]
     if assessment.model is not assessment.corrected:
         text += ["The saved model and calibrated.urdf keep the nominal joint origins."]
     if errors is None or len(errors.rows) == 0:
         return [Section("Accuracy", [*text, "There are too few poses to hold any out."])]
     text += [BASES[assessment.basis]]
-    expected, found = rms(errors.expected), rms(errors.misses)
+    expected = rms(errors.expected)
+    found = rms(errors.distances)
     if expected is not None and found is not None:
         text += [
             f"The model itself expects an RMS error of {millimetres(expected)}, beside the "
             f"{millimetres(found)} found."
         ]
-        if found > SURPRISE * expected:
+        if found > NOTABLE * expected:
             text[-1] += (
                 " So large a gap points to too few poses, or to something that the model cannot "
                 "express, such as drift."
@@ -49,25 +50,31 @@ def accuracy_sections(assessment: Assessment) -> list[Section]:
     return sections + ([] if assessment.basis == "truth" else [_residuals(assessment, errors)])
 
 
-def _comparison(assessment: Assessment, errors: Errors) -> list[list[str]]:
-    before, corrected = assessment.nominal_errors, assessment.corrected_errors
-    rejected = assessment.model is not assessment.corrected
-    distances = {
-        "Before: the URDF, with frame and tip offset fitted": before.misses if before else None,
-        "After: the saved model" if before else "The saved model": errors.misses,
+def _comparison(assessment: Assessment, errors: HeldOutErrors) -> list[list[str]]:
+    before = assessment.nominal_errors
+    rejected = assessment.model is not assessment.corrected and assessment.corrected_errors
+    rows = {
+        "Before: the URDF, with frame and tip offset fitted": before.distances if before else None,
+        "After: the saved model" if before else "The saved model": errors.distances,
         "calibrated.urdf alone, which holds only geometry": errors.exported,
-        "The correction that was not kept": corrected.misses if corrected and rejected else None,
+        "The correction that was not kept": rejected.distances if rejected else None,
     }
     table = [[f"{len(errors.rows)} held-out rows, in mm", "RMS", "Mean", "95%", "Largest"]]
-    for label, misses in distances.items():
-        if misses is not None and rms(misses) is not None:
-            figures = rms(misses), misses.mean(), np.quantile(misses, 0.95), misses.max()
+    for label, distances in rows.items():
+        if distances is not None and rms(distances) is not None:
+            figures = (
+                rms(distances),
+                distances.mean(),
+                np.quantile(distances, 0.95),
+                distances.max(),
+            )
             table += [[label, *(millimetres(figure).removesuffix(" mm") for figure in figures)]]
     return table
 
 
-def _residuals(assessment: Assessment, errors: Errors) -> Section:
-    scored, before = assessment.scored, assessment.nominal_errors
+def _residuals(assessment: Assessment, errors: HeldOutErrors) -> Section:
+    scored = assessment.scored
+    before = assessment.nominal_errors
     places = scored.lines if scored.files is None else np.arange(1, len(scored) + 1)
     style: dict[str, Any] = {
         "linestyle": "",
@@ -80,15 +87,15 @@ def _residuals(assessment: Assessment, errors: Errors) -> Section:
         axes = figure.add_axes((0.08, 0.17, 0.9, 0.72))
         if before and assessment.model is assessment.corrected:
             axes.plot(
-                places[before.rows], 1000 * before.misses, color="0.65", label="before", **style
+                places[before.rows], 1000 * before.distances, color="0.65", label="before", **style
             )
-        axes.plot(places[errors.rows], 1000 * errors.misses, label="saved model", **style)
+        axes.plot(places[errors.rows], 1000 * errors.distances, label="saved model", **style)
         label = "line in the table" if scored.files is None else "row, through all files"
         axes.set(xlabel=label, ylabel="held-out error (mm)", ylim=(0, None))
         axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=2, borderaxespad=0)
     worst = [
-        f"{scored.place(errors.rows[row])} ({millimetres(errors.misses[row])})"
-        for row in np.argsort(-errors.misses)[:WORST_LISTED]
+        f"{scored.place(errors.rows[row])} ({millimetres(errors.distances[row])})"
+        for row in np.argsort(-errors.distances)[:WORST_LISTED]
     ]
     text = [
         "A trend or a step along the table means that something drifted or moved while measuring.",

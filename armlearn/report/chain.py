@@ -6,11 +6,11 @@ from math import ceil
 
 import numpy as np
 
-from armlearn.calibration.assessment import Assessment
 from armlearn.messages import millimetres
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.findings import Correction
 from armlearn.report.page import Section, drawing
+from armlearn.storage.assessment import Assessment
 
 MORE = (0, 10, 50)
 CURVES_ACROSS = 3
@@ -50,11 +50,7 @@ def _curves(model: KinematicChain, names: Sequence[str]) -> Section:
         for joint, curve in enumerate(model.joint_curves()):
             axes = figure.add_subplot(down, across, joint + 1)
             factor, unit = SHOWN["m" if model.geometry_.sliding[joint] else "rad"]
-            places, errors, band = (
-                factor * curve.angles,
-                factor * curve.errors,
-                2 * factor * curve.std,
-            )
+            places, errors, band = factor * np.array([curve.angles, curve.errors, 2 * curve.std])
             axes.fill_between(places, errors - band, errors + band, alpha=0.2, linewidth=0)
             axes.plot(places, errors, linewidth=1.2)
             axes.set_xlabel(f"{names[joint][:32]} ({unit.strip()})")
@@ -75,7 +71,8 @@ def _corrections(corrections: Sequence[Correction]) -> Section:
     table = [["Part", "Correction", "Value", "Standard deviation", "Evidence"]]
     for found in corrections:
         factor, unit = SHOWN[found.unit]
-        value, std = factor * found.value, factor * found.std
+        value = factor * found.value
+        std = factor * found.std
         decimals = int(np.clip(1 - np.floor(np.log10(std + 1e-12)), 0, 5))
         clear = "clear" if abs(value) > 2 * std else "could be zero"
         figures = f"{value:+z.{decimals}f}{unit}", f"{std:.{decimals}f}{unit}"
@@ -94,14 +91,14 @@ def _set_aside(assessment: Assessment) -> Section:
     rows = assessment.outliers
     if len(rows) == 0:
         return Section("Rows set aside", ["None."])
-    misses = np.linalg.norm(assessment.model.residuals_, axis=1)
+    distances = np.linalg.norm(assessment.model.residuals_, axis=1)
     table = [["Row", "Distance from the model"]] + [
-        [assessment.measurements.place(row), millimetres(misses[row])]
+        [assessment.measurements.place(row), millimetres(distances[row])]
         for row in rows[:MOST_SET_ASIDE_LISTED]
     ]
     text = (
-        f"{len(rows)} of {len(misses)} rows lie far beyond the noise, and do not count in the fit. "
-        "Look for a slipped marker, a reading taken while the arm moved, or a typing mistake."
+        f"{len(rows)} of {len(distances)} rows lie far beyond the noise, and do not count in the "
+        "fit. Look for a slipped marker, a reading taken while the arm moved, or a typing mistake."
     )
     return Section("Rows set aside", [text], table)
 

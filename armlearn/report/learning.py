@@ -3,26 +3,30 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from armlearn.arrays import Floats
 from armlearn.data.journal import Visit
-from armlearn.live.scoring import Curve
 from armlearn.report.page import Section, drawing, log_axes
 
 AXES = "xyz"
+# Numbers of measurements, and there the mean squared error and its estimate, each (runs, sizes).
+Curves = tuple[list[int], Floats, Floats]
 
 
-def curve_section(curve: Curve, strategy: str, random: Sequence[Curve], by_truth: bool) -> Section:
+def curve_section(curve: Curves, strategy: str, random: Curves | None, by_truth: bool) -> Section:
+    """The run's own `curve`, beside those of `random` poses."""
     with drawing() as figure:
         axes = figure.subplots()
-        chosen = f'poses chosen by "{strategy}"'
-        axes.plot(curve.sizes, 1000 * np.sqrt(curve.mse), "o-", markersize=3, label=chosen)
-        if None not in curve.variance:
-            expected = 1000 * np.sqrt(np.array(curve.variance))
-            axes.plot(curve.sizes, expected, ":", color="C0", label="the model's own estimate")
+        sizes, (mse,), (variance,) = curve
+        axes.plot(
+            sizes, 1000 * np.sqrt(mse), "o-", markersize=3, label=f'poses chosen by "{strategy}"'
+        )
+        if np.isfinite(variance).all():
+            axes.plot(
+                sizes, 1000 * np.sqrt(variance), ":", color="C0", label="the model's own estimate"
+            )
         if random:
-            sizes, mse = Curve.stacked(random)[:2]
+            sizes, mse, _ = random
             axes.plot(sizes, 1000 * np.sqrt(mse.mean(axis=0)), color="C1", label="random poses")
             band = 1000 * np.sqrt([mse.min(axis=0), mse.max(axis=0)])
             axes.fill_between(sizes, *band, color="C1", alpha=0.15, linewidth=0)
@@ -36,7 +40,7 @@ def curve_section(curve: Curve, strategy: str, random: Sequence[Curve], by_truth
         "learned from. It includes the sensor's noise."
     )
     if random:
-        about += f" Random poses are {len(random)} runs on the same arm: their mean and range."
+        about += f" Random poses are {len(random[1])} runs on the same arm: their mean and range."
     return Section("Learning curve", [about], figure=figure)
 
 
@@ -49,7 +53,8 @@ def poses_section(
     missed = np.array([visit.tip is None for visit in visits])
     order = np.arange(1, len(visits) + 1)
     if len(names) == 1:
-        poses, labels = np.column_stack([order, poses]), ["order", *labels]
+        poses = np.column_stack([order, poses])
+        labels = ["order", *labels]
     firsts = [min(first, len(labels) - 2) for first in range(0, len(labels), 2)]
     with drawing(3.6 if len(firsts) == 1 else 2.8) as figure:
         panels = figure.subplots(1, len(firsts), squeeze=False)[0]
@@ -63,12 +68,8 @@ def poses_section(
     return Section("Chosen poses", notes, figure=figure)
 
 
-def workspace_section(tips: Floats, errors: Floats, about: str) -> Section:
+def workspace_section(tips: Floats, errors: Floats) -> Section:
     """`errors` (n,) in metres, drawn at `tips` (n, 2 or 3) in the sensor's frame."""
-    return Section("Error over the workspace", [about], figure=_error_map(tips, errors))
-
-
-def _error_map(tips: Floats, errors: Floats) -> Figure:
     views = [(0, 1), (0, 2)][: tips.shape[1] - 1]
     worst_last = np.argsort(errors)
     with drawing(4.2 if len(views) == 1 else 3.4) as figure:
@@ -79,4 +80,7 @@ def _error_map(tips: Floats, errors: Floats) -> Figure:
             axes.set(xlabel=f"{AXES[across]} (m)", ylabel=f"{AXES[up]} (m)")
             axes.set_aspect("equal", "datalim")
         figure.colorbar(dots, ax=panels, label="error (mm)")
-    return figure
+    about = (
+        "Each dot is a pose that the model was not fitted to, at its place in the sensor's frame."
+    )
+    return Section("Error over the workspace", [about], figure=figure)

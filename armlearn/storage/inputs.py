@@ -1,6 +1,7 @@
-"""Where a fit's measurements go, so that none are ever overwritten."""
+"""Where a table's measurements go, so that none are ever overwritten."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -9,63 +10,46 @@ import numpy as np
 from armlearn.data.dataset import Dataset
 from armlearn.data.journal import Status, Visit
 from armlearn.errors import RunFolderError
+from armlearn.instruments import Socket
 from armlearn.kinematics.urdf import Urdf
-from armlearn.storage import folder as names
-from armlearn.storage.folder import Record, RunFolder
+from armlearn.storage.folder import MODEL, NOMINAL_URDF, RESULTS, RunFolder
+from armlearn.storage.record import Record
 
 
-def choose_folder(
-    out: Path | None, sources: Sequence[Path], record: Record, rows: Dataset, urdf: Urdf | None
-) -> RunFolder:
-    """`out`; by default the first of runs/NAME, runs/NAME-2, … that can take this fit.
+def free_folder(name: str, rows: Dataset, urdf: Urdf | None, inputs: Sequence[Path]) -> RunFolder:
+    """The first of runs/NAME, runs/NAME-2, … that can take this fit."""
+    stems = (name + f"-{number}" * (number > 1) for number in count(1))
+    while True:
+        with suppress(RunFolderError):
+            folder = RunFolder(Path("runs", next(stems)))
+            new_visits(folder, rows, urdf, inputs)
+            return folder
 
-    `sources` are all the files that it reads, and the first gives the NAME.
+
+def new_visits(
+    folder: RunFolder, rows: Dataset, urdf: Urdf | None, inputs: Sequence[Path] = ()
+) -> list[Visit]:
+    """The `rows` that `folder` lacks, unless it holds something that this fit must not replace.
+
+    An earlier fit may be repeated, or given further rows. `inputs` are the files that were read.
     """
-
-    def checked(folder: RunFolder) -> RunFolder:
-        folder.require_ours(names.RESULTS, sources)
-        if urdf is None:
-            folder.require_ours([names.NOMINAL_URDF], sources)
-        else:
-            folder.require_room(names.NOMINAL_URDF, urdf.source)
-        _new_visits(folder, record, rows)
-        folder.require_kept()
-        return folder
-
-    if out is not None:
-        return checked(RunFolder(out))
-
-    def takes_them(folder: RunFolder) -> bool:
-        try:
-            checked(folder)
-        except RunFolderError:
-            return False
-        return True
-
-    stems = (sources[0].resolve().stem + f"-{number}" * (number > 1) for number in count(1))
-    return next(filter(takes_them, (RunFolder(Path("runs", stem)) for stem in stems)))
-
-
-def save_inputs(folder: RunFolder, record: Record, rows: Dataset, urdf: Urdf | None) -> None:
-    """Into the locked `folder`. Until the results follow, it holds no model."""
-    visits = _new_visits(folder, record, rows)
-    folder.remove(names.MODEL)
-    folder.save_record(record)
+    folder.require_ours(RESULTS, inputs)
     if urdf is None:
-        folder.remove(names.NOMINAL_URDF)
+        folder.require_ours([NOMINAL_URDF], inputs)
     else:
-        folder.write(names.NOMINAL_URDF, urdf.source)
-    folder.journal(record).append(*visits)
-
-
-def _new_visits(folder: RunFolder, record: Record, rows: Dataset) -> list[Visit]:
-    """Those that the folder lacks. An earlier fit may be repeated, or given further rows."""
-    visits = _visits(rows)
+        folder.require_room(NOMINAL_URDF, urdf.source)
+    folder.require_kept()
+    approach = np.zeros_like(rows.joints) if rows.approach is None else rows.approach
+    setups = [0] * len(rows) if rows.setup is None else rows.setup.tolist()
+    status = Status.SEATED if isinstance(rows.instrument, Socket) else Status.OK
+    each = zip(rows.joints, approach, rows.readings, setups, strict=True)
+    # When a row was measured is unknown.
+    visits = [Visit(q, q, signs, read, status, setup, time="") for q, signs, read, setup in each]
     if not folder.started:
         return visits
     earlier = folder.record()
     kept = folder.journal(earlier).visits
-    alike = (earlier.command, earlier.joints) == (record.command, record.joints)
+    alike = earlier.command == "fit" and tuple(earlier.joints) == rows.source.joints
     if not (alike and list(map(_values, kept)) == list(map(_values, visits[: len(kept)]))):
         raise RunFolderError(
             f"{folder.path} holds another run's measurements, which are never overwritten; "
@@ -74,19 +58,18 @@ def _new_visits(folder: RunFolder, record: Record, rows: Dataset) -> list[Visit]
     return visits[len(kept) :]
 
 
+def save_inputs(folder: RunFolder, record: Record, rows: Dataset, urdf: Urdf | None) -> None:
+    """Into the locked `folder`. Until the results follow, it holds no model."""
+    visits = new_visits(folder, rows, urdf)
+    folder.remove(MODEL)
+    folder.save_record(record.model_copy(update={"results": None}))
+    if urdf is None:
+        folder.remove(NOMINAL_URDF)
+    else:
+        folder.write(NOMINAL_URDF, urdf.source)
+    folder.journal(record).append(*visits)
+
+
 def _values(visit: Visit) -> tuple[object, ...]:
-    tip = None if visit.tip is None else visit.tip.tolist()
-    return visit.read.tolist(), visit.approach.tolist(), tip, visit.setup, visit.socket
-
-
-def _visits(rows: Dataset) -> list[Visit]:
-    approach = np.zeros_like(rows.joints) if rows.approach is None else rows.approach
-    setups = [0] * len(rows) if rows.setup is None else rows.setup.tolist()
-    sockets = [None] * len(rows) if rows.socket is None else rows.socket.tolist()
-    status = Status.OK if rows.socket is None else Status.SEATED
-    each = zip(rows.joints, approach, rows.tips, setups, sockets, strict=True)
-    # When a row was measured is unknown.
-    return [
-        Visit(pose, pose, signs, tip if socket is None else None, status, setup, socket, time="")
-        for pose, signs, tip, setup, socket in each
-    ]
+    reading = None if visit.tip is None else visit.tip.tolist()
+    return visit.read.tolist(), visit.approach.tolist(), reading, visit.setup

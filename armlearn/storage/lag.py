@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 
 from armlearn.arrays import Floats
-from armlearn.data.journal import Status, Visit
+from armlearn.data.journal import Visit
 from armlearn.kinematics.geometry import Geometry
 
 FEWEST_VISITS = 8
@@ -31,11 +31,10 @@ class ServoLag:
     @classmethod
     def learned(cls, visits: Sequence[Visit], geometry: Geometry | None) -> Self | None:
         """None if the journal shows no lag, as for an arm that reads nothing back."""
-        moves = [visit for visit in visits if visit.status != Status.SEATED]
-        if len(moves) < FEWEST_VISITS:
+        if len(visits) < FEWEST_VISITS:
             return None
         goals, read, approach = np.swapaxes(
-            [(v.commanded, v.read, v.approach) for v in moves], 0, 1
+            [(v.commanded, v.read, v.approach) for v in visits], 0, 1
         )
         lags = goals - read
         if not lags.any():
@@ -44,8 +43,10 @@ class ServoLag:
             RidgeCV(RIDGES).fit(terms, lag)
             for terms, lag in zip(_terms(geometry, read, approach), lags.T, strict=True)
         ]
-        weights, constants = [fit.coef_ for fit in fits], [fit.intercept_ for fit in fits]
-        return cls(geometry, np.array(weights), np.array(constants), np.abs(lags).max(axis=0))
+        weights = np.array([fit.coef_ for fit in fits])
+        return cls(
+            geometry, weights, np.array([fit.intercept_ for fit in fits]), np.abs(lags).max(axis=0)
+        )
 
     def commands(self, poses: Floats, approach: Floats) -> Floats:
         """The goals (n, joints) after which the servos read `poses`."""

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ValidationError
 
 from armlearn.arrays import Floats
 from armlearn.errors import InputError, RunFolderError
-from armlearn.storage.folder import RECORD, Record, RunFolder
+from armlearn.storage.folder import RECORD, RunFolder
+from armlearn.storage.record import Record
 from armlearn.units import UNITS, Unit
 
 if TYPE_CHECKING:
@@ -35,32 +36,30 @@ class Motors(BaseModel):
         driver = rig.driver
         if driver is None:
             return cls()
-        joints, limits = driver.joints, zip(driver.low.tolist(), driver.high.tolist(), strict=True)
-        motors = cls(limits=list(limits))
+        joints = driver.joints
+        motors = cls(limits=np.column_stack([driver.low, driver.high]).tolist())
         if driver.settings.driver == "arduino":
-            motors.unit, sizes, centres = "us", 1 / joints.gain, joints.zero
+            motors.unit = "us"
+            motors.sizes = (1 / joints.gain).tolist()
+            motors.zeros = (joints.zero - joints.offset / motors.sizes).tolist()
         elif joints.calibration:
-            motors.unit, sizes = "lerobot", np.sign(joints.gain) * UNITS["lerobot"].size
-            centres = np.zeros_like(sizes)
+            motors.unit = "lerobot"
+            motors.sizes = (np.sign(joints.gain) * UNITS["lerobot"].size).tolist()
+            motors.zeros = (0.0 - joints.offset / motors.sizes).tolist()
             motors.names = [motor.lerobot_name for motor in joints.motors]
-        else:
-            return motors
-        motors.sizes, motors.zeros = sizes.tolist(), (centres - joints.offset / sizes).tolist()
         return motors
 
     @classmethod
-    def of_run(cls, folder: RunFolder, record: Record) -> Self:
-        name, count = record.settings.get("angle_unit"), len(record.joints)
+    def of_run(cls, record: Record) -> Self:
+        name = record.settings.get("angle_unit")
+        count = len(record.joints)
         if name in ("us", "lerobot") and not record.settings.get("joint_map"):
             unit = UNITS[name]
             return cls(unit=name, sizes=[unit.size] * count, zeros=[unit.zero] * count)
         try:
-            motors = cls.model_validate(record.settings.get("motors", {}))
+            return cls.model_validate(record.settings.get("motors", {}))
         except ValidationError as error:
             raise RunFolderError(f"the motors in {RECORD} are damaged: {error}") from None
-        if motors.unit == "lerobot" and not motors.names and (saved := _copied(folder, record)):
-            motors._migrate(saved)
-        return motors
 
     @property
     def units(self) -> tuple[Unit, ...]:
@@ -76,21 +75,28 @@ class Motors(BaseModel):
         self._require_unit()
         return np.asarray((values - self.zeros) * self.sizes)
 
-    def _migrate(self, saved: "dict[str, MotorCalibration]") -> None:
-        """Format 1 has no names, and limits that reach the ends of LeRobot's range."""
-        from armlearn.hardware.drivers.settings import STOP_MARGIN_DEG
-
-        self.names = list(saved)
-        reach = np.array([(m.range_max - m.middle) * 360 / 4095 for m in saved.values()])
-        ends = np.sort(self.to_si(np.outer([-1, 1], np.maximum(reach - STOP_MARGIN_DEG, 0))), 0)
-        self.limits = np.clip(np.transpose(self.limits or ends.T), *ends).T.tolist()
-
     def _require_unit(self) -> None:
         if self.unit is None:
             raise InputError(
                 "this run has neither pulse widths nor a LeRobot calibration file; its joints are "
                 "in radians"
             )
+
+
+def migrate_motors(folder: RunFolder, record: Record) -> None:
+    """In memory. Format 1 has no names, and limits that reach the ends of LeRobot's range."""
+    motors = Motors.of_run(record)
+    if motors.unit == "lerobot" and not motors.names and (saved := _copied(folder, record)):
+        from armlearn.hardware.drivers.settings import STOP_MARGIN_DEG
+
+        motors.names = list(saved)
+        reach = np.array([(m.range_max - m.middle) * 360 / 4095 for m in saved.values()])
+        ends = np.sort(motors.to_si(np.outer([-1, 1], np.maximum(reach - STOP_MARGIN_DEG, 0))), 0)
+        motors.limits = [
+            (low, high)
+            for low, high in np.clip(np.transpose(motors.limits or ends.T), *ends).T.tolist()
+        ]
+        record.settings["motors"] = motors.model_dump()
 
 
 def calibration_of(rig: "Rig") -> "Calibration | None":
@@ -114,12 +120,13 @@ def require_same_calibration(folder: RunFolder, record: Record) -> None:
         return
     from armlearn.hardware.drivers.lerobot import Calibration
 
-    path, copy = Path(noted["path"]), folder / LEROBOT_COPY
+    path = Path(noted["path"])
+    copy = folder / LEROBOT_COPY
     if not path.is_file():
         warnings.warn(
             f"LeRobot's calibration file {path} is gone, so a change in it cannot be noticed; "
             f"the model holds only with the values in {copy}",
-            stacklevel=3,
+            stacklevel=4,
         )
     elif not same_calibration(folder, record, Calibration.read(path)):
         raise RunFolderError(

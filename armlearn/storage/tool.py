@@ -1,4 +1,4 @@
-"""Where the tool is on the last link: by the drawing, or by touching one spot in several ways."""
+"""Where the tool is on the last link: by the URDF, or by touching one spot in several ways."""
 
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ class Sighting(NamedTuple):
 class Pivot(NamedTuple):
     offset: Floats  # (3,): the touching point in the tip link's frame
     std: float  # of the offset, along its vaguest direction
-    misses: Floats  # (n,): how far each posture leaves that point from its spot
+    distances: Floats  # (n,): how far each posture leaves that point from its spot
     # By the touches, the sighted spots are `stretch` times as far from the camera, then shifted.
     stretch: float
     shift: Floats  # (3,)
@@ -43,7 +43,8 @@ def find_pivot(
 
     Along a direction that none of the `possible` frames tilts, it stays at `guess` (3,).
     """
-    count, rotations = len(frames), possible[:, :3, :3]
+    count = len(frames)
+    rotations = possible[:, :3, :3]
     leaning = (rotations - rotations.mean(axis=0)).reshape(-1, 3) / np.sqrt(len(possible))
     _, leans, directions = np.linalg.svd(leaning, full_matrices=False)
     free = directions[leans > FIXED_LEAN]
@@ -63,21 +64,21 @@ def find_pivot(
             "30° or more each way, and roll it too"
         )
     values = covariance @ (apart.ravel() @ design)
-    misses = np.linalg.norm(apart - (design @ values).reshape(-1, 3), axis=1)
-    variance = np.sum(misses**2) / (3 * count - len(values))
+    distances = np.linalg.norm(apart - (design @ values).reshape(-1, 3), axis=1)
+    variance = np.sum(distances**2) / (3 * count - len(values))
     return Pivot(
         offset=guess + values[: len(free)] @ free,
         std=float(np.sqrt(variance * vaguest)),
-        misses=misses,
+        distances=distances,
         stretch=1.0 if sighting is None else 1 + float(values[-1]),
         shift=shifts @ values,
     )
 
 
 def last_joint_error(
-    arm: Geometry, drawn: Floats, found: Floats, std: float = 0.0
+    arm: Geometry, nominal: Floats, found: Floats, std: float = 0.0
 ) -> tuple[Floats, float | None]:
-    """The motion (4, 4) of the tip link that takes the point `drawn` to `found`, both (3,) in it.
+    """The motion (4, 4) of the tip link that takes the point `nominal` to `found`, both (3,) in it.
 
     It turns about the last joint's axis by that joint's zero error, which is returned too; None
     if the point, known to `std`, lies too near the axis to show it.
@@ -85,18 +86,19 @@ def last_joint_error(
     tip_from_base = np.linalg.inv(arm.base_from_tip)
     axis = tip_from_base[:3, :3] @ arm.axes[-1]
     centre = tip_from_base[:3] @ np.append(arm.points[-1], 1.0)
-    before, after = np.cross(axis, [drawn - centre, found - centre])
+    before, after = np.cross(axis, [nominal - centre, found - centre])
     lever = np.linalg.norm(before)
-    motion, zero = np.eye(4), None
+    motion = np.eye(4)
+    zero = None
     if not arm.prismatic[-1] and lever > max(std / VAGUEST_ZERO, 0.02 * arm.reach):
         zero = float(np.arctan2(np.cross(before, after) @ axis, before @ after))
         motion = turned_about(axis, zero)
-    motion[:3, 3] = found - motion[:3, :3] @ drawn
+    motion[:3, 3] = found - motion[:3, :3] @ nominal
     return motion, zero
 
 
 def tip_from_link(urdf: Urdf, tip: str, link: str) -> Floats:
-    """As drawn, (4, 4), for a link that is fixed to `tip`."""
+    """By the URDF, (4, 4), for a link that is fixed to `tip`."""
 
     def carriers(name: str) -> list[str]:
         return [joint.name for joint in urdf.joints_to(name) if joint.moves]

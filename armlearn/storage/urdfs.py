@@ -8,13 +8,13 @@ from scipy.spatial.transform import Rotation
 from armlearn.arrays import Floats
 from armlearn.kinematics.transforms import roll_pitch_yaw, turned_about
 from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf, document
-from armlearn.storage.aim import TOUCHED, Aim
+from armlearn.storage.frames import TOUCHED, Frames
 from armlearn.storage.motors import Motors
 
 CALIBRATED_TOOL = "calibrated_tool"
 
 
-def with_tool(calibrated: bytes, aim: Aim, poses: Floats) -> bytes:
+def with_tool(calibrated: bytes, frames: Frames, poses: Floats) -> bytes:
     """With the touched point as `calibrated_tool`, and the last link where the touches put it.
 
     Both are matched at `poses`. The measured point stays where it is, and doing this twice
@@ -26,17 +26,17 @@ def with_tool(calibrated: bytes, aim: Aim, poses: Floats) -> bytes:
     marker = urdf.parent_joints[CALIBRATED_TIP]
     # What the full model has, seen from the link that carries the marker in the URDF.
     seen = np.linalg.inv(urdf.geometry(marker.parent).tip_frames(poses))
-    seen = (seen @ aim.chain.tool_frames(poses, "base")).mean(axis=0)
+    seen = (seen @ frames.chain.tool_frames(poses, "base")).mean(axis=0)
     moved = np.eye(4)
-    if aim.settling_lesson is not None:
+    if frames.settling_touches is not None:
         last = [joint for joint in urdf.joints_to(marker.parent) if joint.moves][-1]
         link = np.linalg.inv(urdf.base_from_links[last.child]) @ urdf.base_from_links[marker.parent]
-        drawn = aim.drawn(aim.settling_lesson.point)[:, 3]
-        found = link @ seen @ aim.settled[0] @ drawn
-        turn = link @ seen @ aim.settled[0] @ np.linalg.inv(link)
+        nominal = frames.nominal_tool(frames.settling_touches.point)[:, 3]
+        found = link @ seen @ frames.settled[0] @ nominal
+        turn = link @ seen @ frames.settled[0] @ np.linalg.inv(link)
         angle = Rotation.from_matrix(turn[:3, :3]).as_rotvec() @ last.axis
-        screw = turned_about(last.axis, 0.0 if aim.settled[1] is None else angle)
-        screw[:3, 3] = last.axis * (last.axis @ (found - link @ drawn)[:3])
+        screw = turned_about(last.axis, 0.0 if frames.settled[1] is None else angle)
+        screw[:3, 3] = last.axis * (last.axis @ (found - link @ nominal)[:3])
         _place(joints[last.name], last.origin @ screw)
         moved = np.linalg.inv(link) @ np.linalg.inv(screw) @ link
         _place(joints[marker.name], moved @ marker.origin)
@@ -46,7 +46,7 @@ def with_tool(calibrated: bytes, aim: Aim, poses: Floats) -> bytes:
         document.children(joint, "child")[0].setAttribute("link", CALIBRATED_TOOL)
     else:
         joint = joints[urdf.parent_joints[CALIBRATED_TOOL].name]
-    tool = moved @ seen @ aim.tip_from_tool(TOUCHED)
+    tool = moved @ seen @ frames.tip_from_tool(TOUCHED)
     tool[:3, :3] = Rotation.from_matrix(tool[:3, :3]).as_matrix()
     _place(joint, tool)
     return document.serialise(page)

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from armlearn.calibration.job import FitJob
+import armlearn
 from tests.api.bench import URDF, Bench, write
 
 
@@ -17,7 +17,7 @@ def fitted(bench, tmp_path_factory):
     folder = tmp_path_factory.mktemp("fitted")
     poses = bench.poses(60, 0)
     write(folder / "measured.csv", poses, bench.measure(poses, np.random.default_rng(0)))
-    FitJob([folder / "measured.csv"], URDF, out=folder / "run").run(lambda message: None)
+    armlearn.calibrate(folder / "measured.csv", URDF, out=folder / "run")
     return folder
 
 

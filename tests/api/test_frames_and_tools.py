@@ -28,9 +28,9 @@ def touch_table(bench, command, offset, *options):
     return np.linalg.inv(base_from_table)
 
 
-def test_a_loaded_chain_is_a_chain_and_clones_to_a_plain_one(run):
+def test_a_loaded_run_holds_a_plain_chain_and_clones_to_one(run):
     model = armlearn.load(run)
-    assert isinstance(model, armlearn.KinematicChain)
+    assert type(model.model) is armlearn.KinematicChain
     assert type(clone(model)) is armlearn.KinematicChain
 
 

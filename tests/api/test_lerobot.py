@@ -13,11 +13,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import armlearn
+from armlearn.calibration.loading import load_arm
 from armlearn.cli import app
 from armlearn.errors import RunFolderError, UnsafeMoveError
 from armlearn.kinematics.urdf import Urdf
 from armlearn.live.escort import Escort
-from armlearn.live.moving import Mover
 from armlearn.live.reopening import reopened
 from armlearn.live.scoring import free_poses
 from armlearn.storage.folder import RunFolder
@@ -194,7 +194,7 @@ def test_placo_finds_the_meshes_and_agrees(home, run, rig, poses):
 
 def test_commands_make_loaded_servos_read_the_pose(run, rig, poses):
     model, plain, corrected = armlearn.load(run), [], []
-    escort = Escort(rig, model)
+    escort = Escort(rig, load_arm(RunFolder(run)))
 
     def travel(goal):
         escort.approach(goal)
@@ -209,19 +209,22 @@ def test_commands_make_loaded_servos_read_the_pose(run, rig, poses):
     assert np.sqrt(np.mean(np.square(corrected))) < 0.8 * TICK
 
 
-def test_a_move_arrives_and_a_blocked_one_moves_nothing(run, rig, poses):
-    model = armlearn.load(run)
-    mover, how = Mover(model, rig, frame="base", tool="tool"), {"frame": "base", "tool": "tool"}
-    start, targets = rig.env.arm.read(), model.predict(poses[:3], **how)
-    with pytest.raises(UnsafeMoveError, match=r"number 2.*table"):
-        mover.move([targets[0], [0.25, 0.0, -0.01]])
-    assert_allclose(rig.env.arm.read(), start, atol=2 * TICK)
-    assert max(arrival.miss for arrival in mover.move(targets)) < 1e-3
-    assert rig.driver.speed < rig.driver.joints.top_speed / 2
-    # The fitted base frame is a few millimetres from the simulator's, unlike the sensor's.
-    in_sensor = model.predict(rig.env.pose[None], tool="tool")[0]
-    truth = rig.env.sensor.sensor_from_base[:3] @ np.append(true_tool(rig), 1.0)
-    assert_allclose(in_sensor, truth, atol=3e-3)
+def test_a_move_arrives_and_a_blocked_one_moves_nothing(run, poses):
+    model, how = armlearn.load(run), {"frame": "base", "tool": "tool"}
+    with model.connect() as arm:
+        rig = arm.rig
+        start, targets = rig.env.arm.read(), model.predict(poses[:3], **how)
+        with pytest.raises(UnsafeMoveError, match=r"number 2.*table"):
+            arm.move_to([targets[0], [0.25, 0.0, -0.01]], **how)
+        assert_allclose(rig.env.arm.read(), start, atol=2 * TICK)
+        assert max(arm.move_to(targets, **how)["misses"]) < 1e-3
+        assert rig.driver.speed < rig.driver.joints.top_speed / 2
+        # The fitted base frame is a few millimetres from the simulator's, unlike the sensor's.
+        in_sensor = model.predict(rig.env.pose[None], tool="tool")[0]
+        truth = true_tool(rig)
+    with reopened(RunFolder(run)) as seeing:
+        sensor_from_base = seeing.env.sensor.sensor_from_base
+    assert_allclose(in_sensor, sensor_from_base[:3] @ np.append(truth, 1.0), atol=3e-3)
 
 
 def test_the_table_is_taught_by_hand_and_outlasts_a_resumed_run(home, run, command, tmp_path):

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import armlearn
+from armlearn.calibration.loading import load_arm
 from armlearn.errors import InputError
 from armlearn.live.reopening import reopened
 from armlearn.storage.folder import RunFolder
@@ -28,13 +29,13 @@ def test_the_desktop_arm_lands_with_a_fifth_of_its_uncalibrated_miss(landed):
 
 
 def test_the_boards_height_gives_the_arms_size_without_a_touch(landed):
-    touched = armlearn.load(landed[0]).aim_
+    touched = load_arm(RunFolder(landed[0])).frames
 
     def scale(height):
-        board = touched.lessons[0].model_copy(update={"height": height})
-        return replace(touched, lessons=[board]).scale
+        board = touched.taught[0].model_copy(update={"height": height})
+        return replace(touched, taught=[board]).scale
 
-    assert touched.lessons[0].height == 0 and scale(None) == 1
+    assert touched.taught[0].height == 0 and scale(None) == 1
     assert abs(scale(0.0) - touched.scale) < abs(1 - touched.scale) / 2
     with pytest.raises(InputError, match="not 50; correct board_height_mm"):
         scale(0.05)

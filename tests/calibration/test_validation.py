@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from armlearn import KinematicChain, MixtureOfGaussians
-from armlearn.calibration.assessment import assess
+from armlearn.calibration.assess import assess
 from armlearn.calibration.validation import held_out_folds, pose_groups
 from armlearn.data.dataset import Dataset
+from armlearn.instruments import Point
 from tests.problems import planar_tip
 
 
@@ -20,8 +21,8 @@ def test_repeats_of_a_pose_share_a_fold():
 @pytest.mark.parametrize("model", [KinematicChain(), MixtureOfGaussians()])
 def test_too_few_rows_give_no_predicted_error(model):
     joints = np.random.default_rng(0).uniform(0, 3, (40, 2))
-    rows = Dataset(joints, planar_tip(joints), np.arange(40))
-    few, enough = (assess(model, rows[:n], None, rows[20:], truth=True).results for n in (3, 20))
+    rows = Dataset(joints, planar_tip(joints), np.arange(40), instrument=Point(2))
+    few, enough = (assess(model, rows[:n], truth=rows[20:]).results for n in (3, 20))
     assert few["rms_error_predicted"] is None and few["rms_error"] > 0
     assert enough["rms_error_predicted"] > 0
 

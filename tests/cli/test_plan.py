@@ -6,11 +6,10 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+import armlearn
 from armlearn import KinematicChain
 from armlearn.calibration.planning.region import Region
-from armlearn.calibration.planning.subject import Subject
 from armlearn.calibration.planning.travel import short_order
-from armlearn.data.tables.layout import Layout
 from armlearn.kinematics.urdf import Urdf
 from armlearn.sim.builtin import BUILT_IN
 from armlearn.space import Space
@@ -90,9 +89,9 @@ def test_a_model_without_frames_plans_from_the_latest_setup(command, tmp_path):
     journal = folder.journal(folder.record())
     journal.append(*(replace(v, tip=v.tip + 1, setup=1) for v in journal.visits[:10]))
     (folder / MODEL).unlink()
-    subject = Subject.read(folder.path, None, None, Layout())
-    predicted = subject.learner(poses, None, 0).predict(poses[:10])
-    assert np.abs(predicted - poses[:10] ** 2 - 1).mean() < 0.2
+    run = armlearn.load(folder.path)
+    assert np.abs(run.predict(poses[:10]) - poses[:10] ** 2 - 1).mean() < 0.2
+    assert armlearn.plan(run, 3).shape == (3, 2)
 
 
 def test_the_order_is_close_to_the_shortest():

@@ -8,8 +8,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import armlearn
-from armlearn.calibration.job import FitJob
-from armlearn.data.tables.layout import Layout
 from tests.tables import parse_table, write_table
 
 JOINTS = "shoulder (deg),elbow (deg)"
@@ -26,8 +24,7 @@ def run(request, tmp_path_factory):
     shown = rng.uniform([0, 30], [90, 120], (50, 2)).cumsum(axis=1)
     tips = pen_mm(shown) + rng.normal(0, 0.02, (50, 2))
     table = write_table(folder / "table.csv", f"{JOINTS},x (mm),y (mm)", shown, tips)
-    layout = Layout(joint_map="J2=J1+J2")
-    FitJob([table], layout=layout, model=request.param, out=folder / "run").run(print)
+    armlearn.calibrate(table, joint_map="J2=J1+J2", model=request.param, out=folder / "run")
     return folder / "run"
 
 
@@ -60,11 +57,10 @@ def test_unreachable_targets_are_reported_by_line(command, run, tmp_path):
     assert not (tmp_path / "joints.csv").exists()
 
 
-def test_a_loaded_model_takes_one_pose_or_a_frame_and_goes_to_a_worker(run):
-    model, pose = armlearn.load(run), [0.5, 1.0]
-    tip = pen_mm(np.degrees([[0.5, 1.5]])) / 1000
-    table = pd.DataFrame([pose], columns=model.joint_names)
-    assert_allclose(model.predict(pose), tip, atol=1e-3)
-    assert_allclose(pickle.loads(pickle.dumps(model)).predict(table), model.predict(pose))
-    with pytest.raises(armlearn.ArmlearnError, match="base to tip"):
-        model.predict(table.iloc[:, ::-1])
+def test_a_loaded_run_takes_one_pose_or_a_frame_and_goes_to_a_worker(run):
+    loaded, pose = armlearn.load(run), [0.5, 1.0]
+    shown = np.degrees([[0.5, 1.5]])
+    table = pd.DataFrame(shown, columns=JOINTS.split(","))
+    assert_allclose(loaded.predict(pose), pen_mm(shown) / 1000, atol=1e-3)
+    for each in (table, table.iloc[:, ::-1], table.iloc[0]):
+        assert_allclose(pickle.loads(pickle.dumps(loaded)).predict(each), loaded.predict(pose))

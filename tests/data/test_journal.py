@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 from armlearn.data.journal import Journal, Status, Visit
 from armlearn.errors import RunFolderError
+from armlearn.instruments import Point
 
 NAMES = ["=shoulder", 'el"bow, é']
 
@@ -21,12 +22,12 @@ def visits(count):
 
 
 def written(path, count=6):
-    Journal(path, NAMES, 3).append(*visits(count))
+    Journal(path, NAMES, Point(3)).append(*visits(count))
     return path.read_bytes()
 
 
 def assert_holds(path, expected):
-    found = Journal(path, NAMES, 3).visits
+    found = Journal(path, NAMES, Point(3)).visits
     assert [visit.status for visit in found] == [visit.status for visit in expected]
     for visit, original in zip(found, expected, strict=True):
         for name in ("commanded", "read", "approach", "tip"):
@@ -44,7 +45,7 @@ def test_a_journal_cut_at_any_byte_keeps_every_finished_line(tmp_path_factory, d
     cut = data.draw(st.integers(0, len(content)) | near_an_end)
     path.write_bytes(content[:cut])
     finished = sum(end <= cut for end in ends[1:])
-    Journal(path, NAMES, 3).append(visits(8)[7])
+    Journal(path, NAMES, Point(3)).append(visits(8)[7])
     assert_holds(path, [*visits(finished), visits(8)[7]])
 
 
@@ -55,7 +56,7 @@ def test_unknown_columns_blank_lines_and_windows_line_ends_are_kept(tmp_path):
         b"\xef\xbb\xbfnote," + header + b"\r\n\r\n" + b"".join(b"hi," + x + b"\r\n" for x in lines)
     )
     path.write_bytes(edited)
-    journal = Journal(path, NAMES, 3)
+    journal = Journal(path, NAMES, Point(3))
     journal.append(visits(5)[4])
     assert path.read_bytes().startswith(edited)
     assert journal.measured().lines.tolist() == [4, 5, 6]
@@ -79,14 +80,14 @@ def test_damage_is_named_and_left_alone(tmp_path, old, new, cause):
     damaged = written(path).replace(old, new, 1)
     path.write_bytes(damaged)
     with pytest.raises(RunFolderError, match=cause):
-        Journal(path, NAMES, 3)
+        Journal(path, NAMES, Point(3))
     assert path.read_bytes() == damaged
 
 
 def test_a_journal_saved_with_carriage_returns_is_not_taken_for_an_empty_one(tmp_path):
     path = tmp_path / "measurements.csv"
     path.write_bytes(written(path).replace(b"\n", b"\r"))
-    Journal(path, NAMES, 3).append(visits(7)[6])
+    Journal(path, NAMES, Point(3)).append(visits(7)[6])
     assert_holds(path, visits(7))
 
 
@@ -95,14 +96,14 @@ def test_an_open_quotation_mark_in_a_note_hides_no_lines(tmp_path):
     header, first, second = written(path, 2).splitlines()
     path.write_bytes(header + b",note\n" + first + b',"loose\n' + second + b",\n")
     with pytest.raises(RunFolderError, match="quotation mark"):
-        Journal(path, NAMES, 3)
+        Journal(path, NAMES, Point(3))
 
 
 def test_a_full_disk_leaves_earlier_measurements_whole(tmp_path):
     resource = pytest.importorskip("resource")
     path = tmp_path / "measurements.csv"
     size, limits = len(written(path)), resource.getrlimit(resource.RLIMIT_FSIZE)
-    journal = Journal(path, NAMES, 3)
+    journal = Journal(path, NAMES, Point(3))
     resource.setrlimit(resource.RLIMIT_FSIZE, (size + 40, limits[1]))
     try:
         with pytest.raises(RunFolderError, match=r"cannot write.*measurements\.csv"):

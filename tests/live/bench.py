@@ -12,6 +12,7 @@ from armlearn.data.journal import Journal, Visit
 from armlearn.env import ArmEnv
 from armlearn.errors import HardwareError
 from armlearn.hardware.drivers.joints import Joints
+from armlearn.instruments import Point
 from armlearn.kinematics.clearance import Clearance
 from armlearn.live.caution import PoseChooser
 from armlearn.rig import Rig
@@ -83,7 +84,9 @@ class Bench:
         guard = Guard(self.clearance, self.joints, pen=self.dimensions == 2)
         env = ArmEnv(self, self, guard=guard)
         rig = Rig("bench", env, {}, driver=self, guard=guard)
-        journal = Journal(Path(mkdtemp(dir=folder), "run.csv"), self.joint_names, self.dimensions)
+        journal = Journal(
+            Path(mkdtemp(dir=folder), "run.csv"), self.joint_names, Point(self.dimensions)
+        )
         model = KinematicChain(self.clearance.geometry)
         reference = self.rng.uniform(self.low, self.high, (64, len(self.low)))
         learner = Learner(model, env.action_space, reference=reference, seed=0)

@@ -14,7 +14,8 @@ def short_order(poses: Floats) -> Ints:
     count = len(poses)
     # One more stop, at no distance from any other, turns the path into a round trip.
     apart = np.pad(cdist(poses, poses, "chebyshev"), (0, 1))
-    tour, waiting = [count], np.arange(count)
+    tour = [count]
+    waiting = np.arange(count)
     while len(waiting):
         nearest = apart[tour[-1], waiting].argmin()
         tour.append(waiting[nearest])
@@ -29,16 +30,14 @@ def _reverse_stretches(stops: Ints, apart: Floats) -> bool:
     """From each stop, reverse the stretch that saves most, in place. Whether any saved travel."""
     saved = False
     for first in range(1, len(stops) - 2):
-        before, start, ends, after = (
-            stops[first - 1],
-            stops[first],
-            stops[first:-1],
-            stops[first + 1 :],
-        )
+        before, start = stops[first - 1 : first + 1]
+        ends = stops[first:-1]
+        after = stops[first + 1 :]
         savings = (
             apart[before, start] + apart[ends, after] - apart[before, ends] - apart[start, after]
         )
         if savings.max() > 1e-9:
             stretch = slice(first, first + savings.argmax() + 1)
-            stops[stretch], saved = stops[stretch][::-1], True
+            stops[stretch] = stops[stretch][::-1]
+            saved = True
     return saved

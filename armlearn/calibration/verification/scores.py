@@ -1,43 +1,74 @@
 """Distances between a model and fresh measurements, summed up in the manner of ISO 9283."""
 
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.linalg import orthogonal_procrustes
 
 from armlearn.arrays import Floats, rms_length
+from armlearn.calibration.overlap import fitted_rows
 from armlearn.calibration.validation import pose_groups
 from armlearn.data.dataset import Dataset
-from armlearn.models.chain import KinematicChain
+from armlearn.errors import InputError
+from armlearn.kinematics.alignment import align
+from armlearn.messages import list_lines, logger, millimetres
+from armlearn.report.summary import FEWEST_VISITS
+from armlearn.storage.calibrated_arm import CalibratedArm
+from armlearn.storage.folder import JOURNAL, MODEL, NOMINAL_URDF, TAUGHT, RunFolder
+from armlearn.storage.frames import Frame
 
-FEWEST_VISITS = 3
+# With fewer poses, any error can be turned and shifted away.
+POSES_TO_REALIGN = 6
 
 
-def predicted(model: Any, rows: Dataset, frame: str = "sensor") -> Floats:
-    if not isinstance(model, KinematicChain):
-        return np.asarray(model.predict(rows.joints, frame=frame))
-    return model.predict(rows.joints, frame=frame, approach=rows.approach, setup=rows.setup)
+def score_table(
+    arm: CalibratedArm, rows: Dataset, frame: Frame, tolerance: float | None
+) -> dict[str, Any]:
+    """As `score`, without the rows that the model was fitted on."""
+    copies, returns = fitted_rows(rows, arm.measurements)
+    if copies.all():
+        raise InputError(
+            f"the model was fitted on every row of {rows.source.name}, so they cannot verify it; "
+            "leave out TABLE to get fresh poses"
+        )
+    if copies.any():
+        logger.warning(f"left out {list_lines(rows.lines[copies])}: the model was fitted on them")
+    if returns.any():
+        logger.warning(
+            f"{list_lines(rows.lines[returns])}: measured anew, but at a pose that the model was "
+            "fitted on, which flatters it"
+        )
+    return score(arm, rows[~copies], rows.joints[~copies], frame, tolerance) | {
+        "fitted_rows": rows.lines[copies].tolist(),
+        "skipped": rows.source.skipped,
+        "fitted_poses": rows.lines[returns].tolist(),
+    }
 
 
-def score(model: Any, rows: Dataset, goals: Floats, frame: str = "sensor") -> dict[str, Any]:
+def score(
+    arm: CalibratedArm, rows: Dataset, goals: Floats, frame: Frame, tolerance: float | None
+) -> dict[str, Any]:
     """For JSON, in m. Rows whose `goals` (n, joints) agree are visits of one pose.
 
     A pose's accuracy is the distance of its visits' centre from the prediction. Its repeatability
     is their mean distance from that centre, plus three standard deviations of that distance.
     """
-    misses = rows.tips - predicted(model, rows, frame)
-    distances = np.linalg.norm(misses, axis=1)
+    expected = arm.predict(rows.joints, frame=frame, approach=rows.approach, setup=rows.setup)
+    residuals = rows.tips - expected
+    distances = np.linalg.norm(residuals, axis=1)
     groups = pose_groups(goals)
     visits = np.bincount(groups)
+    if len(visits) >= POSES_TO_REALIGN:
+        _remark_on_frame(rows.tips, expected)
 
     def means(values: Floats) -> Floats:
         return np.stack([np.bincount(groups, column) / visits for column in values.T], axis=1)
 
-    accuracy = np.linalg.norm(means(misses), axis=1)
+    accuracy = np.linalg.norm(means(residuals), axis=1)
     # Visits whose goals differ a little are first moved onto one goal.
-    attained = rows.tips - predicted(
-        model, Dataset(goals, rows.tips, rows.lines, None, rows.setup), frame
-    )
+    attained = rows.tips - arm.predict(goals, frame=frame, setup=rows.setup)
     apart = np.linalg.norm(attained - means(attained)[groups], axis=1, keepdims=True)
     squares = means((apart - means(apart)[groups]) ** 2)[:, 0] * visits
     spread = means(apart)[:, 0] + 3 * np.sqrt(squares / np.maximum(visits - 1, 1))
@@ -45,7 +76,7 @@ def score(model: Any, rows: Dataset, goals: Floats, frame: str = "sensor") -> di
     return {
         "measurements": len(rows),
         "poses": len(visits),
-        "rms_error": rms_length(misses),
+        "rms_error": rms_length(residuals),
         "mean_error": float(distances.mean()),
         "p95_error": float(np.percentile(distances, 95)),
         "max_error": float(distances.max()),
@@ -54,11 +85,27 @@ def score(model: Any, rows: Dataset, goals: Floats, frame: str = "sensor") -> di
         "accuracy_mean": float(accuracy.mean()),
         "repeatability": float(repeatability.max()) if len(repeatability) else None,
         "repeatability_mean": float(repeatability.mean()) if len(repeatability) else None,
+        "tolerance": tolerance,
+        "passed": None if tolerance is None else bool(distances.max() <= tolerance),
     }
 
 
-def error_if_realigned(tips: Floats, expected: Floats) -> float:
-    """The RMS distance that is left once `tips` are turned and shifted onto `expected`."""
-    ours, theirs = tips - tips.mean(axis=0), expected - expected.mean(axis=0)
-    turn = orthogonal_procrustes(ours, theirs)[0]
-    return rms_length(ours @ turn - theirs)
+def checksums(folder: RunFolder | None, others: Mapping[str, object]) -> dict[str, dict[str, str]]:
+    """The path and SHA-256 of the run's files, and of those `others` that are files."""
+    kept = {name: folder / name for name in (MODEL, JOURNAL, NOMINAL_URDF, TAUGHT) if folder}
+    return {
+        name: {"path": str(path), "sha256": sha256(Path(path).read_bytes()).hexdigest()}
+        for name, path in {**kept, **others}.items()
+        if isinstance(path, str | Path) and Path(path).exists()
+    }
+
+
+def _remark_on_frame(tips: Floats, expected: Floats) -> None:
+    frames = np.tile(np.eye(4), (len(tips), 1, 1))
+    frames[:, : tips.shape[1], 3] = expected
+    left = rms_length(align(frames, tips).distances(frames, tips)[:, None])
+    if left < rms_length(tips - expected) / 3:
+        logger.warning(
+            f"turned and shifted as a whole, these measurements miss by only {millimetres(left)} "
+            "RMS; has the sensor or the base moved since the run?"
+        )

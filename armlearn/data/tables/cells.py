@@ -1,12 +1,15 @@
-"""A CSV file or a workbook as rows of text, each with its line number."""
+"""A CSV file, a workbook or a data frame as rows of text, each with its line number."""
 
 import csv
 import io
 import zipfile
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from charset_normalizer import from_bytes
 
 from armlearn.data.tables.numbers import is_number
@@ -20,11 +23,47 @@ SAMPLE_ROWS = 300
 # In order of preference when two split a file equally well.
 DELIMITERS = ";\t,| "
 
+# How data frames print a missing value.
+MISSING = ("nan", "None", "<NA>", "NaT")
+
 Row = tuple[int, list[str]]
+# A path or a data frame; where it is said so, also an array in radians and metres.
+TableLike = Any
 
 
-def read_rows(path: Path, sheet: str | None = None) -> list[Row]:
+def is_table(source: object) -> bool:
+    """Whether it is a path, a data frame or one row of one, rather than an array."""
+    return (
+        isinstance(source, (str, PathLike))
+        or hasattr(source, "columns")
+        or hasattr(source, "to_frame")
+    )
+
+
+def read_rows(source: TableLike, sheet: str | None = None) -> list[Row]:
     """The rows that are not blank, without their empty cells at the end."""
+    if not is_table(source):
+        raise InputError(f"a table is a path or a data frame, not a {type(source).__name__}")
+    if isinstance(source, str | PathLike):
+        return _file_rows(Path(source), sheet)
+    return list(_filled(_frame_rows(source if hasattr(source, "columns") else source.to_frame().T)))
+
+
+def _frame_rows(frame: Any) -> Iterator[Row]:
+    """As its CSV file would have them, so the first row is line 2."""
+    if hasattr(frame, "index") and frame.index.name not in (None, *frame.columns):
+        frame = frame.reset_index()
+    if any(isinstance(title, str) for title in frame.columns):
+        yield 1, [str(title) for title in frame.columns]
+    for line, values in enumerate(np.asarray(frame, object).tolist(), start=2):
+        # One gap turns a column of IDs or setups into floats.
+        yield (
+            line,
+            ["" if text in MISSING else text.removesuffix(".0") for text in map(str, values)],
+        )
+
+
+def _file_rows(path: Path, sheet: str | None) -> list[Row]:
     try:
         with path.open("rb") as file:
             source = file.read(MAX_BYTES + 1)

@@ -5,6 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+import numpy as np
+from numpy.typing import NDArray
+
 from armlearn.data.tables.table import Column, Table, words_of
 from armlearn.kinematics.urdf.robot import MAX_CHAIN_JOINTS
 
@@ -41,8 +44,9 @@ def says(words: Words, pattern: re.Pattern[str]) -> bool:
     return any(pattern.fullmatch(word) for word in words)
 
 
-def named_columns(table: Table, names: Sequence[str], option: str) -> list[Column]:
+def named_columns(table: Table, names: str | Sequence[str], option: str) -> list[Column]:
     """The columns that `option` lists, by title or by number."""
+    names = names.split(",") if isinstance(names, str) else [str(name) for name in names]
     columns = [_named_column(table, name.strip(), option) for name in names]
     if len(set(columns)) < len(columns):
         raise table.error(f"{option} names a column twice: {','.join(names)}")
@@ -75,9 +79,9 @@ def bookkeeping_column(table: Table, role: str) -> Column | None:
     return min(found, key=lambda column: column.words[-1] != role, default=None)
 
 
-def row_ids(table: Table) -> list[str] | None:
+def row_ids(table: Table) -> NDArray[np.str_] | None:
     column = bookkeeping_column(table, "id")
-    return [text.removeprefix("'") for text in table.texts(column)] if column else None
+    return np.array([text.removeprefix("'") for text in table.texts(column)]) if column else None
 
 
 def position_groups(table: Table) -> Groups:
@@ -95,8 +99,17 @@ def position_groups(table: Table) -> Groups:
     }
 
 
-def find_position(table: Table, *, measured: bool) -> list[Column]:
+def find_position(
+    table: Table, names: str | Sequence[str] | None, *, measured: bool
+) -> list[Column]:
     """The columns of the measured position or, if not `measured`, of the target."""
+    if names:
+        named = named_columns(table, names, "--position")
+        if len(named) not in (2, 3):
+            raise table.error(f"--position is {names!r}; give X,Y,Z, or X,Y for a planar arm")
+        return named
+    if not table.has_header and len(table.columns) in (2, 3) and not measured:
+        return table.columns
     groups = {
         stem: columns
         for stem, columns in position_groups(table).items()

@@ -5,12 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from armlearn.arrays import Floats, spread
-from armlearn.data.tables.layout import KnownArm
+from armlearn.data.tables.known_arm import ANGLE_SLACK, KnownArm
 from armlearn.data.tables.table import Column, Table
 from armlearn.units import UNITS, Kind, Unit, named_unit
 
-# Real files go past their limits, by up to 0.63 rad in the ones that we know.
-ANGLE_SLACK = 1.0
 # With this many rows all under 7°, the numbers are radians.
 CONVINCING_ROWS = 8
 
@@ -64,20 +62,23 @@ def guess_angle_unit(table: Table, angles: Floats, arm: KnownArm | None) -> Unit
     )
 
 
-def guess_slide_unit(travels: Floats, arm: KnownArm) -> Unit:
-    """Metres, unless `travels` (n, sliding joints) then go far past the limits."""
-    limits = np.abs([arm.low, arm.high])[:, arm.sliding]
-    widest = np.where(np.isfinite(limits), limits, 10.0).max()
-    return UNITS[
-        "m" if np.median(np.abs(np.nan_to_num(travels)).max(axis=1)) < 3 * widest else "mm"
-    ]
+def guess_slide_unit(values: Floats, arm: KnownArm | None) -> Unit:
+    """Metres, unless the slides among `values` (n, joints) then go far past the limits."""
+    assert arm is not None, "without an arm, only its stated unit makes a joint a slide"
+    travel = np.median(np.abs(np.nan_to_num(values[:, arm.sliding])).max(axis=1))
+    return UNITS["m" if travel < arm.largest[arm.sliding].max() else "mm"]
 
 
-def guess_length_unit(table: Table, positions: Floats, expected: Floats | None) -> Unit:
-    """From how far `positions` spread, beside the URDF's `expected` tips if there are any."""
+def guess_length_unit(
+    table: Table, positions: Floats, joints: Floats, arm: KnownArm | None
+) -> Unit:
+    """From the tips seen before, or from how far `positions` spread beside the URDF's tips."""
+    if arm and arm.seen is not None:
+        return guess_target_unit(positions, arm.seen, arm.length_unit or "m")
     size = spread(positions)
-    if expected is not None and spread(expected) > 1e-3:
-        ratio = size / spread(expected)
+    expected = spread(arm.geometry.tips(joints)) if arm and arm.geometry else 0.0
+    if expected > 1e-3:
+        ratio = size / expected
         # The marker's offset changes the spread, so units 2.54 apart need a close match.
         bands = {"m": (0, 8), "in": (31, 52), "cm": (78, 135), "mm": (300, 8000)}
         found = [name for name, (low, high) in bands.items() if low <= ratio < high]
@@ -92,7 +93,8 @@ def guess_length_unit(table: Table, positions: Floats, expected: Floats | None) 
 
 def guess_target_unit(targets: Floats, seen: Floats, usual: str) -> Unit:
     """The unit in which `targets` are about as far from the origin as `seen`; `usual` first."""
-    distance, typical = (np.median(np.linalg.norm(points, axis=1)) for points in (targets, seen))
+    distance = np.median(np.linalg.norm(targets, axis=1))
+    typical = np.median(np.linalg.norm(seen, axis=1))
     fitting = (
         n for n in [usual, "m", "mm"] if typical / 30 < distance * UNITS[n].size < 30 * typical
     )

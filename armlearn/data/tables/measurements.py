@@ -1,101 +1,98 @@
-"""A table of measurements: joint angles beside the position that a sensor found."""
+"""A table of measurements: joint angles beside what an instrument read."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from armlearn.arrays import Bools, Ints
+from armlearn.arrays import Ints
 from armlearn.data.dataset import Dataset
 from armlearn.data.tables import columns
-from armlearn.data.tables.guess_units import guess_length_unit, guess_target_unit
-from armlearn.data.tables.layout import KnownArm, Layout
-from armlearn.data.tables.poses import Poses, find_poses, first_problem, read_poses
-from armlearn.data.tables.positions import in_metres, position_columns
+from armlearn.data.tables.cells import TableLike
+from armlearn.data.tables.guess_units import column_units, guess_length_unit
+from armlearn.data.tables.known_arm import KnownArm
+from armlearn.data.tables.options import TableOptions
+from armlearn.data.tables.poses import announce, find_poses, read_poses
 from armlearn.data.tables.table import Table, words_of
-from armlearn.messages import list_lines
-from armlearn.units import Unit
-
-
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """Measurements, and how their table was understood."""
-
-    measurements: Dataset
-    names: tuple[str, ...]
-    sliding: Bools  # (joints,): which are lengths
-    angle_unit: str
-    length_unit: str
-    notes: list[str]  # for the user: the columns and units chosen, and the rows left out
-    skipped: list[int] = field(default_factory=list)  # lines without a usable measurement
-    unmeasured: list[str] = field(default_factory=list)  # IDs of planned poses without one
-    highest_id: int = 0  # so that later plans number their poses from there on
+from armlearn.instruments import Instrument, Point
+from armlearn.messages import list_lines, logger
 
 
 def read_measurements(
-    path: Path,
+    source: TableLike,
     arm: KnownArm | None = None,
-    layout: Layout | None = None,
-    poses: Path | None = None,
-) -> Reading:
-    """Read `path`. Given `poses`, the joints come from that table, and rows are joined by ID.
+    options: TableOptions = TableOptions(),
+    poses: TableLike | None = None,
+    instrument: Instrument | None = None,
+) -> Dataset:
+    """Read `source`. Rows with a missing or unreadable value are left out, and listed.
 
-    Rows with a missing or unreadable value are left out, and listed in the result.
+    Args:
+        poses: The table that the joints come from, whose rows are joined by ID.
+        instrument: What measured `source`, if that is a run's journal. Else it holds points.
     """
-    table, layout = (layout or Layout()).open(path)
-    chosen = position_columns(table, layout, measured=True)
-    values = table.numbers(chosen)
-    found = read_poses(poses, arm, layout) if poses else find_poses(table, arm, layout)
-    if poses:
-        partner = _partners(table, found, poses)
-    elif both := [column.title for column in chosen if column in found.columns]:
-        raise table.error(f"{both[0]} cannot be both a joint and a position")
+    table, options = options.open(source)
+    if instrument and table.journal_joints:
+        chosen = columns.named_columns(table, [c.name for c in instrument.columns], "the run")
     else:
+        chosen = columns.find_position(table, options.position, measured=True)
+        instrument = Point(len(chosen))
+    values = table.numbers(chosen)
+    if poses is None:
+        planned, joint_columns = find_poses(table, arm, options)
         partner = np.arange(len(values))
+    else:
+        planned = read_poses(poses, arm, options)
+        joint_columns = []
+        partner = _partners(table, planned)
+    if both := [column.title for column in chosen if column in joint_columns]:
+        raise table.error(f"{both[0]} cannot be both a joint and a position")
 
-    joints = found.joints[partner]
-    readable = ~np.isnan(values).any(axis=1) & ~np.isnan(joints).any(axis=1)
+    rows = planned[partner]
+    readable = ~np.isnan(np.hstack([values, rows.joints])).any(axis=1)
     usable = readable & (partner >= 0)
-    notes, unmeasured = [], []
+    gaps = []
     if not readable.all():
-        why = first_problem(
-            table, int(readable.argmin()), chosen + ([] if poses else found.columns)
-        )
+        why = table.first_problem(int(readable.argmin()), chosen + joint_columns)
         if not usable.any():
             raise table.error(f"no row has all its numbers: {why}")
-        notes.append(f"skipped {list_lines(table.lines[~readable])}: {why}")
+        gaps.append(f"skipped {list_lines(table.lines[~readable])}: {why}")
     if (partner < 0).any():
-        notes.append(f"skipped {list_lines(table.lines[partner < 0])}: no planned pose has that ID")
-    if poses and found.ids:
-        unmeasured = [
-            found.ids[row] for row in np.setdiff1d(range(len(found.ids)), partner[usable])
-        ]
+        gaps.append(f"skipped {list_lines(table.lines[partner < 0])}: no planned pose has that ID")
+    ids = np.array([] if planned.ids is None else planned.ids)
+    unmeasured = None if poses is None else np.delete(ids, partner[usable]).tolist()
     if unmeasured:
-        notes.append(
-            f"{len(unmeasured)} planned poses have no measurement: {', '.join(unmeasured)}"
-        )
+        gaps.append(f"{len(unmeasured)} planned poses have no measurement: {', '.join(unmeasured)}")
 
-    def guess() -> Unit:
-        if arm and arm.seen is not None:
-            return guess_target_unit(values[usable], arm.seen, arm.length_unit or "m")
-        expected = arm.geometry.tips(joints[usable]) if arm and arm.geometry else None
-        return guess_length_unit(table, values[usable], expected)
-
-    positions = in_metres(table, chosen, values, layout, guess)
-    approach = None if found.approach is None else found.approach[partner]
-    every_row = Dataset(joints, positions.points, table.lines, approach, _setups(table))
-    return Reading(
-        measurements=every_row[usable],
-        names=found.names,
-        sliding=found.sliding,
-        angle_unit=found.angle_unit,
-        length_unit=positions.length_unit,
+    units = column_units(
+        table,
+        chosen,
+        "length",
+        options.length_unit,
+        lambda: guess_length_unit(table, values[usable], rows.joints[usable], arm),
+    )
+    understood = replace(
+        planned.source,
+        name=table.name,
+        length_unit=units[0].name,
+        notes=[*planned.source.notes, announce("position", chosen, units), *gaps],
         skipped=table.lines[~usable].tolist(),
         unmeasured=unmeasured,
-        highest_id=max([len(found.joints), *_whole_numbers(found.ids or [])]),
-        notes=[found.note, positions.note, *notes],
+        highest_id=max([len(planned), *_whole_numbers(ids)]),
     )
+    for gap in gaps:
+        logger.warning(gap)
+    readings = values * [unit.size for unit in units]
+    return Dataset(
+        rows.joints,
+        readings,
+        table.lines,
+        rows.approach,
+        _setups(table),
+        instrument,
+        source=understood,
+    )[usable]
 
 
 def _setups(table: Table) -> Ints | None:
@@ -113,11 +110,12 @@ def _setups(table: Table) -> Ints | None:
     return np.array([numbers[label] for label in labels])
 
 
-def _partners(table: Table, planned: Poses, plan: Path) -> Ints:
+def _partners(table: Table, planned: Dataset) -> Ints:
     """For each row of `table`, the row of the planned pose with its ID, or -1."""
     ids = columns.row_ids(table)
+    plan = planned.source.name
     if ids is None or planned.ids is None:
-        where = table.path if ids is None else plan
+        where = table.name if ids is None else plan
         raise table.error(f"to join it with {plan}, {where} needs a column called ID or Name")
     keys = [_id_key(text) for text in planned.ids]
     if twice := [key for key, count in Counter(keys).items() if count > 1]:
@@ -127,13 +125,13 @@ def _partners(table: Table, planned: Poses, plan: Path) -> Ints:
     partner = np.array([row_of.get(_id_key(text), -1) for text in ids])
     if (partner < 0).all():
         raise table.error(
-            f"none of its IDs, such as {ids[0]!r}, is among those of {plan}, such as "
-            f"{planned.ids[0]!r}; name each point after its pose"
+            f"none of its IDs, such as {ids.item(0)!r}, is among those of {plan}, such as "
+            f"{planned.ids.item(0)!r}; name each point after its pose"
         )
     return partner
 
 
-def _whole_numbers(ids: list[str]) -> list[int]:
+def _whole_numbers(ids: Iterable[str]) -> list[int]:
     return [int(key[0]) for key in map(_id_key, ids) if len(key) == 1 and key[0].isdecimal()]
 
 

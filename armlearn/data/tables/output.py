@@ -1,37 +1,74 @@
 """Poses and points as columns in the user's own units, and the file that they go to."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from armlearn.arrays import Floats
 from armlearn.data.tables.joint_map import JointMap
-from armlearn.data.tables.layout import KnownArm, Layout
+from armlearn.data.tables.known_arm import KnownArm
+from armlearn.data.tables.options import TableOptions
 from armlearn.data.tables.writer import Cell, csv_text
 from armlearn.errors import InputError
-from armlearn.files import Inputs, UsersFileError, require_ours, write_whole
+from armlearn.files import UsersFileError, require_ours, write_whole
+from armlearn.messages import logger
 from armlearn.units import Unit, named_unit
 
 Columns = dict[str, Sequence[Cell]]
+Out = str | PathLike[str] | None
 # Far below a micrometre in every unit, and clear of rounding noise such as 89.99999999999999.
 DECIMALS = 10
 
 
-class Output:
-    """Units are the options', else those of the run's own table, else radians and metres."""
+class ResultTable(dict[str, Any]):
+    """The object that `--json` prints, in radians and metres, with the command's table beside it.
 
-    def __init__(self, arm: KnownArm, layout: Layout) -> None:
+    `by_title` has that table's columns, in the user's units; `pandas.DataFrame` takes it.
+    """
+
+    def __init__(self, by_title: Columns, **values: Any) -> None:
+        super().__init__(values)
+        self.by_title = by_title
+
+    def csv(self) -> str:
+        return csv_text([list(self.by_title), *zip(*self.by_title.values(), strict=True)])
+
+    def saved(self, out: Out, *, replaceable: bool) -> "ResultTable":
+        """Write it to `out`, if any, but never over a plan, whose poses may have been measured.
+
+        A `replaceable` table may take the place of one of ours with the same header.
+        """
+        if out is not None:
+            path = Path(out)
+            content = self.csv().encode()
+            old = path.read_bytes() if path.exists() else b""
+            same_header = old.startswith(content.splitlines(keepends=True)[0])
+            if old and old != content and not (replaceable and same_header):
+                raise UsersFileError(
+                    path, "it is another table, and may hold measurements or their poses"
+                )
+            write_whole(path, content)
+            logger.info(f"wrote {out}")
+        return self
+
+
+class ShownUnits:
+    """Those of the options, else those of the run's own table, else radians and metres."""
+
+    def __init__(self, arm: KnownArm, options: TableOptions) -> None:
         self.arm = arm
-        self.length = named_unit(layout.length_unit or arm.length_unit or "m", "length")
-        self.angle = named_unit(layout.angle_unit or arm.angle_unit or "rad", "angle")
-        self.joint_map = JointMap.parse(layout.joint_map, arm.names)
+        self.length = named_unit(options.length_unit or arm.length_unit or "m", "length")
+        self.angle = named_unit(options.angle_unit or arm.angle_unit or "rad", "angle")
+        self.joint_map = JointMap.parse(options.joint_map, arm.names)
 
-    def poses(self, poses: Floats) -> Columns:
+    def joints(self, joints: Floats) -> Columns:
         """As the controller shows them."""
         units = [self.length if slides else self.angle for slides in self.arm.sliding]
         names = (self.angle.name == "lerobot" and self.arm.motor_names) or self.arm.names
-        return in_units(names, self.joint_map.shown(poses), self.arm.own_units(units))
+        return in_units(names, self.joint_map.shown(joints), self.arm.own_units(units))
 
     def points(self, points: Floats, prefix: str = "") -> Columns:
         names = [prefix + axis for axis in "xyz"[: points.shape[1]]]
@@ -45,26 +82,15 @@ def in_units(names: Sequence[str], values: Floats, units: Sequence[Unit]) -> Col
     }
 
 
-def table_text(columns: Columns) -> str:
-    return csv_text([list(columns), *zip(*columns.values(), strict=True)])
+def require_table_path(out: Out, *inputs: object) -> None:
+    """Refuse, before any work is done, an `out` that no table may go to."""
+    if out is not None:
+        require_ours(Path(out), paths_among(inputs))
+        if Path(out).suffix.lower() == ".xlsx":
+            raise InputError(
+                f"tables are written as CSV; give --out {Path(out).with_suffix('.csv')}"
+            )
 
 
-def require_table_path(path: Path, inputs: Inputs = ()) -> None:
-    """Refuse, before any work is done, a `path` that no table may go to."""
-    require_ours(path, inputs)
-    if path.suffix.lower() == ".xlsx":
-        raise InputError(f"tables are written as CSV; give --out {path.with_suffix('.csv')}")
-
-
-def save_table(path: Path, text: str, *, replaceable: bool) -> None:
-    """Write `text`, but never over a plan, whose poses may have been measured since.
-
-    A `replaceable` table may take the place of one of ours with the same header.
-    """
-    require_table_path(path)
-    content = text.encode()
-    old = path.read_bytes() if path.exists() else b""
-    same_header = old.startswith(content.splitlines(keepends=True)[0])
-    if old and old != content and not (replaceable and same_header):
-        raise UsersFileError(path, "it is another table, and may hold measurements or their poses")
-    write_whole(path, content)
+def paths_among(inputs: Sequence[object]) -> list[Path]:
+    return [Path(each) for each in inputs if isinstance(each, str | PathLike)]

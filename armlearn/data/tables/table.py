@@ -5,16 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from os import PathLike
 from typing import Self
 
 import numpy as np
 
 from armlearn.arrays import Floats, Ints
 from armlearn.data.tables import numbers
-from armlearn.data.tables.cells import SAMPLE_ROWS, Row, read_rows
+from armlearn.data.tables.cells import SAMPLE_ROWS, Row, TableLike, read_rows
 from armlearn.data.tables.numbers import Mark, is_number
 from armlearn.errors import InputError
+from armlearn.messages import list_lines
 from armlearn.units import Unit, find_unit
 
 # `X [mm]`, `X (in mm)`, `x_mm`, `x/mm`, `X in mm`, `J1°`
@@ -22,6 +23,7 @@ _UNIT_IN_TITLE = re.compile(r"\s*[(\[{]\s*(?:in )?(\w+|°)\s*[)\]}]|(?: in |[\s_
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 _SUMMARY = re.compile(r"(total|sum|mean|average|avg|min|max|std|stdev|rms):?", re.IGNORECASE)
 LONGEST_TITLE = 200
+JOURNAL_PREFIX = "read_"
 
 
 def words_of(name: str) -> tuple[str, ...]:
@@ -56,21 +58,26 @@ class Column:
 class Table:
     """`columns`, and `rows` of text with their `lines`. Without a header, titles are 1, 2, 3…"""
 
-    def __init__(self, path: Path, sheet: str | None = None, decimal: Mark | None = None) -> None:
-        self.path, self._decimal = path, decimal
-        rows = read_rows(path, sheet)
+    def __init__(
+        self, source: TableLike, sheet: str | None = None, decimal: Mark | None = None
+    ) -> None:
+        if decimal and decimal not in numbers.OTHER_MARK:
+            raise InputError(f"--decimal is {decimal!r}; choose point or comma")
+        self.name = str(source) if isinstance(source, str | PathLike) else "the data frame"
+        self._decimal = decimal
+        rows = read_rows(source, sheet)
         # Spread over the file, since a column may start empty.
         sample = rows[:SAMPLE_ROWS] + rows[SAMPLE_ROWS :: len(rows) // SAMPLE_ROWS + 1]
         filled = [[i for i, cell in enumerate(cells) if is_number(cell)] for _, cells in sample]
         if not any(filled):
-            raise InputError(f"{path} is empty: it has no rows of numbers")
+            raise InputError(f"{self.name} is empty: it has no rows of numbers")
         start, header = _find_header(sample, filled)
         self.has_header = header is not None
         rows = [row for row in rows[start:] if row[1] != header]
         units = _units_row(rows[0][1]) if rows else {}
         rows = rows[bool(units) :]
         if not rows:
-            raise InputError(f"{path} is empty: it has a header, but no rows of numbers")
+            raise InputError(f"{self.name} is empty: it has a header, but no rows of numbers")
         width = Counter(len(cells) for _, cells in rows[:SAMPLE_ROWS]).most_common(1)[0][0]
         titles = header or [str(index + 1) for index in range(width)]
         numeric = {index for indices in filled[start:] for index in indices}
@@ -84,7 +91,7 @@ class Table:
         self._sample = self.rows[:: len(rows) // SAMPLE_ROWS + 1]
 
     def error(self, message: str) -> InputError:
-        return InputError(f"{self.path}: {message}")
+        return InputError(f"{self.name}: {message}")
 
     def listing(self) -> str:
         """The columns, for a message."""
@@ -93,17 +100,41 @@ class Table:
         titles = [column.title for column in self.columns if column.title]
         return f"Its columns are: {', '.join(titles[:40])}{', …' * (len(titles) > 40)}"
 
+    @property
+    def journal_joints(self) -> list[str]:
+        """The titles of the angles read, if this is a run's journal."""
+        titles = [column.title for column in self.columns]
+        is_journal = {"time", "setup", "status"} <= set(titles)
+        return [title for title in titles if is_journal and title.startswith(JOURNAL_PREFIX)]
+
+    def cell(self, row: int, column: Column) -> str:
+        return _cells([self.rows[row]], column)[0]
+
     def texts(self, column: Column) -> list[str]:
         return _cells(self.rows, column)
 
     def numbers(self, columns: Sequence[Column]) -> Floats:
-        """(rows, columns) in the file's units; NaN where `why_unreadable` has a reason."""
+        """(rows, columns) in the file's units; NaN where `first_problem` has a reason."""
         values = [numbers.read_column(self.texts(c), self._mark(c), c.unit) for c in columns]
         stacked = np.stack(values, axis=1)
         stacked[self._no_data] = np.nan
         return stacked
 
-    def why_unreadable(self, row: int, column: Column) -> str:
+    def require_readable(self, values: Floats, columns: Sequence[Column]) -> None:
+        """Refuse the table if the `values` (rows, any) that came from `columns` hold a NaN."""
+        bad = np.flatnonzero(np.isnan(values).any(axis=1))
+        if len(bad):
+            raise self.error(
+                f"{self.first_problem(bad[0], columns)}. Every row needs its numbers: "
+                f"correct or delete {list_lines(self.lines[bad])}"
+            )
+
+    def first_problem(self, row: int, columns: Sequence[Column]) -> str:
+        """Why this row has no value in one of `columns`."""
+        column = columns[int(np.isnan(self.numbers(columns)[row]).argmax())]
+        return f"on line {self.lines[row]}, {self._why_unreadable(row, column)}"
+
+    def _why_unreadable(self, row: int, column: Column) -> str:
         cells = self.rows[row]
         if _SUMMARY.fullmatch(cells[0]):
             return f"{cells[0]!r} marks a summary, not a pose"
@@ -112,7 +143,7 @@ class Table:
                 f"it has {len(cells)} cells for {len(self.columns)} columns; "
                 "with decimal commas, separate the cells by semicolons"
             )
-        cell = _cells([cells], column)[0]
+        cell = self.cell(row, column)
         return f"{column.title} is " + (f"{cell[:40]!r}, not a number" if cell else "empty")
 
     @cached_property

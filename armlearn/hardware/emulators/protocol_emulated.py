@@ -4,15 +4,12 @@ pyserial finds it by the names of this module and of its class.
 """
 
 import errno
-from typing import TYPE_CHECKING
+from typing import Any
 from weakref import WeakValueDictionary
 
 import serial
 
-if TYPE_CHECKING:
-    from armlearn.hardware.emulators.emulator import Emulator
-
-PLUGGED_IN: "WeakValueDictionary[str, Emulator]" = WeakValueDictionary()
+PLUGGED_IN: WeakValueDictionary[str, Any] = WeakValueDictionary()
 """Emulators by the names of their ports."""
 
 serial.protocol_handler_packages.append("armlearn.hardware.emulators")
@@ -36,13 +33,13 @@ class Serial(serial.SerialBase):  # type: ignore[misc]
         return len(self._far_end().unread)
 
     def read(self, size: int = 1) -> bytes:
-        return self._far_end().take(size)
+        return bytes(self._far_end().take(size))
 
     def write(self, data: bytes) -> int:
         self._far_end().hear(data)
         return len(data)
 
-    def _far_end(self) -> "Emulator":
+    def _far_end(self) -> Any:
         if (emulator := PLUGGED_IN.get(str(self.port))) is None:
             raise serial.SerialException(errno.ENOENT, "no such emulator")
         return emulator

@@ -46,15 +46,3 @@ def rigid_transform(frame: Frame) -> Floats:
         raise InputError(f"frame stretches or mirrors space; {rule}")
     matrix[3] = (0.0, 0.0, 0.0, 1.0)
     return matrix
-
-
-def socket_positions(socket: Ints, placement: Ints, spacing: float) -> Floats:
-    """Where each row's ball sits (n, 3), in a frame whose x runs along its placement's sockets."""
-    if not 0 < spacing < np.inf:
-        raise InputError(f"spacing is {spacing}; give the distance between the sockets in metres")
-    if not any(np.ptp(socket[placement == number]) for number in np.unique(placement)):
-        raise InputError(
-            "no placement has postures in two sockets, and only their spacing gives the arm its "
-            "size; seat the ball in both sockets without moving the pair"
-        )
-    return np.outer(socket * spacing, [1.0, 0.0, 0.0])

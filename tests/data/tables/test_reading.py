@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from openpyxl import Workbook
 
 from armlearn.data.tables import cells
-from armlearn.data.tables.layout import Layout
 from armlearn.data.tables.measurements import read_measurements
+from armlearn.data.tables.options import TableOptions
 from armlearn.data.tables.poses import read_poses
 from armlearn.data.tables.table import Table
 from armlearn.data.tables.writer import csv_text
@@ -32,14 +32,14 @@ def read(tmp_path):
     def from_text(content, **options):
         path = tmp_path / "table.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_measurements(path, None, Layout(**options))
+        return read_measurements(path, None, TableOptions(**options))
 
     return from_text
 
 
 def assert_values(reading, rows=slice(None)):
-    assert_allclose(reading.measurements.joints, np.radians(VALUES[rows, :2]), rtol=1e-12)
-    assert_allclose(reading.measurements.tips, VALUES[rows, 2:] / 1000, rtol=1e-12)
+    assert_allclose(reading.joints, np.radians(VALUES[rows, :2]), rtol=1e-12)
+    assert_allclose(reading.tips, VALUES[rows, 2:] / 1000, rtol=1e-12)
 
 
 def workbook(**sheets):
@@ -86,13 +86,13 @@ SAME = {
 def test_every_form_gives_the_same_numbers(read, form):
     reading = read(SAME[form])
     assert_values(reading)
-    assert reading.skipped == []
+    assert reading.source.skipped == []
 
 
 def test_lines_are_those_that_an_editor_shows(read):
     text = f'title\n\n{HEADER},note\n{ROWS[0]},"two\nlines"\n\n{ROWS[1]}\n{ROWS[2]}'
-    assert read(text).measurements.lines.tolist() == [4, 7, 8]
-    assert read(workbook(data=SHEET)).measurements.lines.tolist() == [4, 5, 6]
+    assert read(text).lines.tolist() == [4, 7, 8]
+    assert read(workbook(data=SHEET)).lines.tolist() == [4, 5, 6]
 
 
 @pytest.mark.parametrize(
@@ -101,14 +101,14 @@ def test_lines_are_those_that_an_editor_shows(read):
 def test_a_bad_row_is_left_out_by_its_line(read, cell):
     reading = read(CLEAN.replace("10.5", cell))
     assert_values(reading, slice(1, None))
-    assert reading.skipped == [2]
-    assert "line 2" in reading.notes[-1]
+    assert reading.source.skipped == [2]
+    assert "line 2" in reading.source.notes[-1]
 
 
 def test_a_total_is_no_pose(read):
     reading = read(f"ID,{HEADER}\n" + "".join(f"a,{row}\n" for row in ROWS) + "Total,1,2,3,4,5")
     assert_values(reading)
-    assert reading.skipped == [5]
+    assert reading.source.skipped == [5]
 
 
 def test_poses_must_all_be_readable(tmp_path):
@@ -150,9 +150,9 @@ def test_options_settle_what_is_ambiguous(read):
     assert_values(read(workbook(first=[[1, 2]] * 9, second=SHEET), sheet="Second"))
     assert_values(read("\n".join(ROWS), joints=("1", "2"), position=("3", "4", "5")))
     grouped = read("J1;J2;x (mm);y (mm)\n0.5;0,5;1.234;2\n", decimal="comma")
-    assert_allclose(grouped.measurements.tips, [[1.234, 0.002]])
+    assert_allclose(grouped.tips, [[1.234, 0.002]])
     pulses = read("J1,J2,x,y\n500,2000,10,20\n", angle_unit="us", length_unit="cm")
-    assert_allclose(pulses.measurements.joints, [[-np.pi / 2, np.pi / 4]])
+    assert_allclose(pulses.joints, [[-np.pi / 2, np.pi / 4]])
     with pytest.raises(InputError, match=r"header says 'X \[mm\]', but --length-unit says m;"):
         read(CLEAN, length_unit="m")
     with pytest.raises(InputError, match="did you mean 'J2'"):
@@ -197,7 +197,7 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, edits):
     path = tmp_path_factory.getbasetemp() / "damaged.csv"
     path.write_bytes(text.encode())
     try:
-        measured = read_measurements(path).measurements
+        measured = read_measurements(path)
     except InputError as error:
         assert path.name in str(error)
     else:

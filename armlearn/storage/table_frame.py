@@ -27,5 +27,6 @@ def frame_from_points(points: Floats) -> Floats:
             f"{millimetres(width)} from their line; each must be {millimetres(SHORTEST_SIDE)} or "
             "more, so touch three points far apart"
         )
-    x, z = x / length, z / (length * width)
+    x /= length
+    z /= length * width
     return rigid(np.column_stack([x, np.cross(z, x), z]), origin)

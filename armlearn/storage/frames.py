@@ -1,4 +1,4 @@
-"""A run's tools and frames, worked out from its model and its lessons."""
+"""A run's tools and frames, worked out from its model and what it was taught."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,25 +13,28 @@ from armlearn.errors import InputError
 from armlearn.kinematics.transforms import shifted_by
 from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf
 from armlearn.models.chain import KinematicChain
-from armlearn.storage.lessons import Board, Lesson, Touches
-from armlearn.storage.table import frame_from_points
+from armlearn.storage.table_frame import frame_from_points
+from armlearn.storage.taught import BoardView, Observation, Touches
 from armlearn.storage.tool import Pivot, Sighting, find_pivot, last_joint_error, tip_from_link
 
 # A link's name, one of the two names below, or x, y and z in the tip link's frame.
 Tool = str | ArrayLike | None
-MARKER, TOUCHED = "marker", "touched"
-# No drawing or print is off in size by more than this.
+# "sensor", "base", "table", or for a chain the rigid transform (4, 4) from the base to your own.
+Frame = str | ArrayLike | None
+MARKER = "marker"
+TOUCHED = "touched"
+# No URDF or print is off in size by more than this.
 WRONG_SCALE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Aim:
+class Frames:
     """Transforms are (4, 4). "Tip" is the tip link's frame as fitted, with its zero nominal."""
 
     model: Any
     urdf: Urdf | None
     tip: str | None
-    lessons: Sequence[Lesson]
+    taught: Sequence[Observation]
 
     @property
     def chain(self) -> KinematicChain:
@@ -43,51 +46,55 @@ class Aim:
         return self.model
 
     @cached_property
-    def tool_lessons(self) -> list[Touches]:
-        return [each for each in self.lessons if isinstance(each, Touches) and each.kind == "tool"]
+    def tool_touches(self) -> list[Touches]:
+        return [each for each in self.taught if isinstance(each, Touches) and each.kind == "tool"]
 
     @cached_property
-    def table_lesson(self) -> Lesson | None:
-        return next((each for each in reversed(self.lessons) if each.kind != "tool"), None)
+    def table(self) -> Observation | None:
+        """The latest view of the board, or touches of the table's three points."""
+        return next((each for each in reversed(self.taught) if each.kind != "tool"), None)
 
     @property
     def table_may_be_stale(self) -> bool:
         """A later setup means that the sensor has moved, which is harmless, or else the base."""
-        lesson, model = self.table_lesson, self.model
-        return bool(
-            lesson and isinstance(model, KinematicChain) and lesson.setup < model.setups_[-1]
-        )
+        chained = isinstance(self.model, KinematicChain)
+        return bool(self.table and chained and self.table.setup < self.model.setups_[-1])
 
     @cached_property
-    def settling_lesson(self) -> Touches | None:
-        """The latest touches with a point that the drawing shows."""
-        return next((each for each in reversed(self.tool_lessons) if each.point is not None), None)
+    def settling_touches(self) -> Touches | None:
+        """The latest touches with a point that the URDF shows."""
+        return next((each for each in reversed(self.tool_touches) if each.point is not None), None)
 
     @cached_property
     def settled(self) -> tuple[Floats, float | None]:
         """Tip from the real tip link, and the last joint's zero error if that is known."""
-        lesson = self.settling_lesson
-        if lesson is None:
+        touches = self.settling_touches
+        if touches is None:
             return np.eye(4), None
-        pivot, arm = self.pivot(lesson), self.chain.geometry_
+        pivot = self.pivot(touches)
+        arm = self.chain.geometry_
         base_from_link = arm.base_from_tip.copy()
         base_from_link[:3, 3] -= base_from_link[:3, :3] @ self.chain.tip_offset_
         arm = replace(arm, base_from_tip=base_from_link)
-        return last_joint_error(arm, self.drawn(lesson.point)[:3, 3], pivot.offset, pivot.std)
+        return last_joint_error(
+            arm, self.nominal_tool(touches.point)[:3, 3], pivot.offset, pivot.std
+        )
 
-    def pivot(self, lesson: Touches) -> Pivot:
+    def pivot(self, touches: Touches) -> Pivot:
         chain = self.chain
-        guess = chain.tip_offset_ if lesson.point is None else self.drawn(lesson.point)[:3, 3]
+        guess = (
+            chain.tip_offset_ if touches.point is None else self.nominal_tool(touches.point)[:3, 3]
+        )
         possible = chain.tool_frames(chain.geometry_.sample(64), "base")
         sighting = None
-        if lesson.at is not None:
-            board = self._board_before(lesson)
+        if touches.at is not None:
+            board = self._board_before(touches)
             frame = self._base_from_board(board)
-            sighting = Sighting(lesson.at @ frame[:3, :3].T + frame[:3, 3], self._camera(board))
-        return find_pivot(chain.tool_frames(lesson.poses, "base"), possible, guess, sighting)
+            sighting = Sighting(touches.at @ frame[:3, :3].T + frame[:3, 3], self._camera(board))
+        return find_pivot(chain.tool_frames(touches.poses, "base"), possible, guess, sighting)
 
-    def drawn(self, tool: Tool) -> Floats:
-        """The tip link from a link or an offset, by the drawing."""
+    def nominal_tool(self, tool: Tool) -> Floats:
+        """The tip link from a link or an offset, by the URDF."""
         if self.urdf is None:
             raise InputError(
                 f"the run has no URDF, so the tool cannot be {tool!r}; give '{MARKER}' or, after "
@@ -101,35 +108,38 @@ class Aim:
         return shifted_by(offset)
 
     def tip_from_tool(self, tool: Tool) -> Floats:
-        frame, marker = self.settled[0].copy(), self.chain.tip_offset_
+        marker = self.chain.tip_offset_
+        frame = self.settled[0].copy()
         name = MARKER if tool is None else tool if isinstance(tool, str) else ""
         links = self.urdf.links if self.urdf and tool is not None else ()
         if name in links or name not in (MARKER, CALIBRATED_TIP, TOUCHED):
-            return frame @ self.drawn(tool)
+            return frame @ self.nominal_tool(tool)
         frame[:3, 3] = self._touched if name == TOUCHED else marker
         return frame
 
     @cached_property
     def table_from_base(self) -> Floats:
         """It is rigid, and `scale` comes after it. Without a chain, the base is the sensor."""
-        lesson, chained = self.table_lesson, isinstance(self.model, KinematicChain)
-        if lesson is None:
+        table = self.table
+        chained = isinstance(self.model, KinematicChain)
+        if table is None:
             raise InputError(
                 "the run has no table frame yet; set one with `armlearn teach RUN table` (three "
                 "touched points) or `armlearn teach RUN board` (the printed board)"
             )
-        if isinstance(lesson, Board) and chained:
-            frame, camera = self._base_from_board(lesson), self._camera(lesson)
+        if isinstance(table, BoardView) and chained:
+            frame = self._base_from_board(table)
+            camera = self._camera(table)
             frame[:3, 3] = camera + (frame[:3, 3] - camera) / self.scale
-            if self._board_touches and self._board_before(self._board_touches) is lesson:
+            if self._board_touches and self._board_before(self._board_touches) is table:
                 frame[:3, 3] += self.pivot(self._board_touches).shift
-        elif isinstance(lesson, Board):
-            frame = np.array(lesson.camera_from_board)
+        elif isinstance(table, BoardView):
+            frame = np.array(table.camera_from_board)
         elif chained:
-            point = self.tip_from_tool(lesson.point)[:, 3]
-            frame = frame_from_points(self.chain.tool_frames(lesson.poses, "base")[:, :3] @ point)
+            point = self.tip_from_tool(table.point)[:, 3]
+            frame = frame_from_points(self.chain.tool_frames(table.poses, "base")[:, :3] @ point)
         else:
-            frame = frame_from_points(self.model.predict(lesson.poses))
+            frame = frame_from_points(self.model.predict(table.poses))
         return np.asarray(np.linalg.inv(frame), np.float64)
 
     @cached_property
@@ -140,23 +150,50 @@ class Aim:
         board is true to size, and spots on it that the tool has touched are seen both ways. So,
         less exactly, is the camera's height above it.
         """
-        lesson = self.table_lesson
+        table = self.table
         if not isinstance(self.model, KinematicChain):
             return 1.0
         if self._board_touches is not None:
             return 1 / self.pivot(self._board_touches).stretch
-        if isinstance(lesson, Board) and lesson.height is not None and self.urdf is not None:
-            return 1 / self._stretch_to_height(lesson, lesson.height)
+        if isinstance(table, BoardView) and table.height is not None and self.urdf is not None:
+            return 1 / self._stretch_to_height(table, table.height)
         return 1.0
 
-    def _stretch_to_height(self, board: Board, height: float) -> float:
+    def transforms(self) -> dict[str, Any]:
+        """The content of `frames.json`. What the model cannot use gives a `problem`."""
+        found: dict[str, Any] = {}
+        if isinstance(self.model, KinematicChain):
+            found = {
+                "sensor_from_base": self.model.sensor_from_base_,
+                "base_from_sensor": np.linalg.inv(self.model.sensor_from_base_),
+                "sensor_stretch": self.model.sensor_stretch_,
+                "marker_offset": self.model.tip_offset_,
+            }
+        try:
+            if self.tool_touches:
+                found["tool_offset"] = self.tip_from_tool(TOUCHED)[:3, 3]
+                found["last_joint_zero"] = self.settled[1]
+            if self.table and "sensor_from_base" in found:
+                found |= {
+                    "table_from_base": self.table_from_base,
+                    "table_scale": self.scale,
+                    "table_from_sensor": self.table_from_base @ found["base_from_sensor"],
+                }
+            elif self.table:
+                found["table_from_sensor"] = self.table_from_base
+        except InputError as error:
+            found["problem"] = str(error)
+        return {name: np.asarray(value).tolist() for name, value in found.items()}
+
+    def _stretch_to_height(self, board: BoardView, height: float) -> float:
         """How many times as far from the camera as it looks the board is, if it lies at `height`.
 
         A joint that is misplaced by e puts the model's base e too high or, as it may as well
         lengthen a link of half the reach, its size out by 2 e / reach. The two are weighed by that.
         """
         seen = self._base_from_board(board)[2, 3]
-        drop, link = self._camera(board)[2] - seen, self.chain.geometry_.reach / 2
+        drop = self._camera(board)[2] - seen
+        link = self.chain.geometry_.reach / 2
         if abs(seen - height) > WRONG_SCALE * np.hypot(drop, link):
             raise InputError(
                 f"the camera sees the board at a height of {1000 * seen:.0f} mm in the URDF's root "
@@ -167,17 +204,17 @@ class Aim:
 
     @cached_property
     def _board_touches(self) -> Touches | None:
-        return next((each for each in reversed(self.tool_lessons) if each.at is not None), None)
+        return next((each for each in reversed(self.tool_touches) if each.at is not None), None)
 
     @cached_property
     def _touched(self) -> Floats:
-        if not self.tool_lessons:
+        if not self.tool_touches:
             raise InputError("no tool was touched yet; do so with `armlearn teach RUN tool`")
-        return self.pivot(self.tool_lessons[-1]).offset
+        return self.pivot(self.tool_touches[-1]).offset
 
-    def _board_before(self, lesson: Touches) -> Board:
-        earlier = self.lessons[: self.lessons.index(lesson)]
-        boards = [each for each in earlier if isinstance(each, Board)]
+    def _board_before(self, touches: Touches) -> BoardView:
+        earlier = self.taught[: self.taught.index(touches)]
+        boards = [each for each in earlier if isinstance(each, BoardView)]
         if not boards:
             raise InputError(
                 "spots on the board need the board to have been seen; run "
@@ -185,12 +222,13 @@ class Aim:
             )
         return boards[-1]
 
-    def _camera(self, board: Board) -> Floats:
+    def _camera(self, board: BoardView) -> Floats:
         """Where it stood, (3,) in the base frame."""
         return np.asarray(np.linalg.inv(self.chain.sensor_frames_[board.setup])[:3, 3])
 
-    def _base_from_board(self, board: Board) -> Floats:
-        stretch, frames = self.chain.sensor_stretch_, self.chain.sensor_frames_
+    def _base_from_board(self, board: BoardView) -> Floats:
+        stretch = self.chain.sensor_stretch_
+        frames = self.chain.sensor_frames_
         if board.setup not in frames:
             raise InputError(
                 f"the board was seen in setup {board.setup}, which has no measurements; look at it "

@@ -1,4 +1,4 @@
-"""`taught.json`: the touches and board sightings that a run was taught, as they were observed.
+"""`taught.json`: the touches and views of the board that a run was taught, as they were observed.
 
 Frames and tools are worked out from these at each use, so they follow a model that is refitted.
 """
@@ -15,20 +15,20 @@ from armlearn.storage.folder import KEPT, TAUGHT, RunFolder
 Row = tuple[float, float, float, float]
 
 
-class _Lesson(BaseModel):
+class _Observation(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="allow")
 
     time: str = Field(default_factory=lambda: datetime.now(UTC).isoformat("T", "seconds"))
     setup: int
 
 
-class Touches(_Lesson):
+class Touches(_Observation):
     """Postures, in rad as read, with the tool on one spot or on the table's three points."""
 
     kind: Literal["tool", "table"]
     poses: list[list[float]] = Field(min_length=3)
     point: str | tuple[float, float, float] | None
-    """What touched, as the `tool` of `predict` names it; None if the drawing does not show it."""
+    """What touched, as the `tool` of `predict` names it; None if the URDF does not show it."""
     at: list[tuple[float, float, float]] | None = None
     """For each posture, its spot on the board that was last seen, in m."""
 
@@ -39,7 +39,7 @@ class Touches(_Lesson):
         return self
 
 
-class Board(_Lesson):
+class BoardView(_Observation):
     """The printed board as the camera saw it."""
 
     kind: Literal["board"] = "board"
@@ -48,15 +48,15 @@ class Board(_Lesson):
     """Of its face in the base frame, in m, as the user measured it."""
 
 
-Lesson = Touches | Board
-_LESSONS = TypeAdapter(list[Annotated[Lesson, Field(discriminator="kind")]])
+Observation = Touches | BoardView
+_OBSERVATIONS = TypeAdapter(list[Annotated[Observation, Field(discriminator="kind")]])
 
 
-def read_lessons(folder: RunFolder) -> list[Lesson]:
+def read_taught(folder: RunFolder) -> list[Observation]:
     """Oldest first. A later one overrules an earlier one, which is kept all the same."""
     path = folder / TAUGHT
     try:
-        return _LESSONS.validate_json(path.read_bytes()) if path.exists() else []
+        return _OBSERVATIONS.validate_json(path.read_bytes()) if path.exists() else []
     except ValidationError as error:
         raise RunFolderError(
             f"{path} is damaged ({error.errors()[0]['msg']}); correct it, or delete it and teach "
@@ -64,7 +64,8 @@ def read_lessons(folder: RunFolder) -> list[Lesson]:
         ) from None
 
 
-def save_lesson(folder: RunFolder, lesson: Lesson) -> None:
-    """Into the locked `folder`."""
-    content = _LESSONS.dump_json([*read_lessons(folder), lesson], indent=2) + b"\n"
-    write_whole(folder / TAUGHT, content, KEPT[TAUGHT])
+def save_taught(folder: RunFolder, *observations: Observation) -> None:
+    """Add these to what the locked `folder` has."""
+    if observations:
+        content = _OBSERVATIONS.dump_json([*read_taught(folder), *observations], indent=2) + b"\n"
+        write_whole(folder / TAUGHT, content, KEPT[TAUGHT])

@@ -4,15 +4,13 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from math import degrees
 from typing import TYPE_CHECKING, Any
 
-from typer import Context
-
-from armlearn.cli.output import say
 from armlearn.errors import HardwareError, InputError
 from armlearn.hardware.restarts import before_restarts
+from armlearn.messages import logger
 
 if TYPE_CHECKING:
     from armlearn.hardware.drivers.base import SerialArm
@@ -43,20 +41,19 @@ def confirm(question: str) -> bool | None:
         while (answer := ask(f"{question} [y/n]").lower()) not in ("y", "yes", "n", "no"):
             question = "Please answer y or n."
     except InputError:
-        say("With no answer, the arm keeps well away from the boxes.")
+        logger.warning("With no answer, the arm keeps well away from the boxes.")
         return None
     return answer.startswith("y")
 
 
-def ask_before_restarts(context: Context, yes: bool) -> bool:
-    """The callback of `--yes`: its command asks before it opens a port that restarts the board."""
+def asking_before_restarts(yes: bool) -> AbstractContextManager[None]:
+    """Within it, the user is asked before a port opens that restarts the board."""
 
     def agree(warning: str) -> None:
-        say(warning)
+        logger.warning(warning)
         require_consent("Open the port?", yes)
 
-    context.with_resource(before_restarts(agree))
-    return yes
+    return before_restarts(agree)
 
 
 @contextmanager
@@ -70,7 +67,7 @@ def moving(rig: "Rig", yes: bool) -> Iterator[None]:
     if arm is not None and rig.is_real:
         if problems := [each for each in arm.status().problems if not (homing and each == LOCKED)]:
             raise HardwareError("the arm is not ready: " + "; also, ".join(problems))
-        say(_briefing(rig, arm, homing))
+        logger.warning(_briefing(rig, arm, homing))
         require_consent("Move the arm?", yes)
     with _stopping_on_sigterm():
         if homing and isinstance(arm, GrblArm):
@@ -78,11 +75,13 @@ def moving(rig: "Rig", yes: bool) -> Iterator[None]:
         yield
         rest = None if arm is None or arm.goal is None else arm.parking_pose
         if arm is not None and rest is not None and not park(rig.env, rest):
-            say(f"Before the next run, put the arm at rest by hand: {arm.joints.describe(rest)}.")
+            logger.warning(
+                f"Before the next run, put the arm at rest by hand: {arm.joints.describe(rest)}."
+            )
 
 
 def agree_to_release(yes: bool) -> None:
-    say("The motors will go limp, and the arm will fall unless it rests or you hold it.")
+    logger.warning("The motors will go limp, and the arm will fall unless it rests or you hold it.")
     require_consent("Release the arm?", yes)
 
 

@@ -1,0 +1,73 @@
+"""`armlearn.learn`."""
+
+from contextlib import closing
+from dataclasses import replace
+from os import PathLike
+
+from armlearn import rig as rigs
+from armlearn.api.run import Run
+from armlearn.data.tables.cells import TableLike
+from armlearn.data.tables.output import Out
+from armlearn.errors import HardwareError
+from armlearn.live import run
+from armlearn.live.consent import asking_before_restarts, moving
+from armlearn.live.loop import Loop
+from armlearn.live.request import Request, read_reference
+from armlearn.live.verifying import OnProgress
+from armlearn.messages import logger, millimetres
+from armlearn.rig.safety.eye_check import Ask
+from armlearn.storage.folder import JOURNAL, RunFolder
+
+
+def learn(
+    rig: str | PathLike[str] = "arm2d",
+    *,
+    tip: str | None = None,
+    model: str | None = None,
+    strategy: str | None = None,
+    reference: TableLike = None,
+    budget: int | None = None,
+    target: float | None = None,
+    seed: int | None = None,
+    out: Out = None,
+    emulate: bool = False,
+    yes: bool = True,
+    ask: Ask | None = None,
+    on_progress: OnProgress | None = None,
+) -> Run:
+    """Move and measure an arm at the poses that teach most, as `armlearn learn` does.
+
+    Args:
+        rig: A built-in rig's name, a URDF to simulate, or a rig file.
+        reference: The poses where accuracy matters, as a table or an array.
+        budget: Poses in all.
+        target: Stop once predicted and cross-validated error are below this, in m.
+        out: The run folder, by default under runs/. One that exists is resumed.
+        yes: Move a real arm without asking at the terminal.
+        ask: Answers what only the user's eyes can. Without it, the arm keeps away from keep-outs.
+    """
+
+    def show(loop: Loop, total: int) -> None:
+        if on_progress:
+            error = "" if loop.error is None else f"RMS error {millimetres(loop.error)}"
+            on_progress(loop.rig, len(loop.journal.visits), total, error)
+
+    request = Request(model, strategy, seed, budget, target)
+    with asking_before_restarts(yes):
+        opened = rigs.open_rig(str(rig), tip=tip, emulate=emulate)
+    with closing(opened.env):
+        request = replace(request, reference=read_reference(reference, opened))
+        folder = RunFolder(out or request.default_folder(opened))
+        try:
+            return Run(
+                run.learn(opened, request, folder, show, lambda: moving(opened, yes), ask), folder
+            )
+        except KeyboardInterrupt:
+            logger.warning(
+                f"Stopped. The measurements are in {folder.path}; the same command resumes."
+            )
+            raise
+        except HardwareError as error:
+            if (folder / JOURNAL).exists():
+                error.add_note(f"The measurements so far are in {folder.path}.")
+            raise

@@ -1,0 +1,244 @@
+"""`Run`: a calibrated arm, and everything that can be done with it."""
+
+from contextlib import AbstractContextManager
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from armlearn.api.aiming import Demand, prediction_table, table_options
+from armlearn.arrays import Floats, finite_rows, require_joint_order
+from armlearn.calibration.loading import load_arm
+from armlearn.data.tables.cells import TableLike, is_table
+from armlearn.data.tables.output import Out, ResultTable, require_table_path
+from armlearn.data.tables.poses import read_poses
+from armlearn.errors import InputError
+from armlearn.kinematics.inverse.solution import Solution
+from armlearn.report.aiming import aiming_lines
+from armlearn.report.summary import calibration_summary
+from armlearn.storage.calibrated_arm import CalibratedArm
+from armlearn.storage.exports import exports, geometry_files
+from armlearn.storage.folder import CALIBRATED_URDF, REPORT, RunFolder
+from armlearn.storage.frames import Frame, Tool
+
+if TYPE_CHECKING:
+    from armlearn.api.connection import Connection
+
+RigName = str | PathLike[str] | None
+# The model's own methods whose first argument is joints.
+TAKE_JOINTS = ("true_poses", "expected_error", "rigid_geometry", "feasible", "score")
+
+
+class Run:
+    """What `calibrate`, `learn` and `load` return. Any other attribute is that of its `model`.
+
+    Keywords are the commands' options, in radians and metres. A path or a data frame is a table:
+    it is read by its titles and units, through the run's joint map. An array is radians and metres
+    in the URDF's convention, and one that cannot be is refused.
+    """
+
+    def __init__(self, arm: CalibratedArm, folder: RunFolder | None = None) -> None:
+        self._arm = arm
+        self._folder = folder
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(f"a Run has no attribute {name!r}")
+        found = getattr(self._arm.model, name)
+        if name not in TAKE_JOINTS:
+            return found
+        return lambda poses=None, *more, **how: found(
+            None if poses is None else self._joints(poses), *more, **how
+        )
+
+    def __sklearn_clone__(self) -> Any:
+        """A `Learner` starts afresh from the plain model."""
+        return clone(self.model)
+
+    def __repr__(self) -> str:
+        return calibration_summary(self.results)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        return self._arm.results
+
+    @property
+    def model(self) -> Any:
+        """The plain estimator, which knows no tables, table frame or tools."""
+        return self._arm.model
+
+    @property
+    def folder(self) -> Path | None:
+        return self._folder.path if self._folder else None
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        return tuple(self._arm.record.joints)
+
+    @property
+    def urdf(self) -> str | None:
+        """The text of `calibrated.urdf`; None for a model that is no chain."""
+        saved = self._folder.read(CALIBRATED_URDF) if self._folder else {}
+        files = saved or exports(self._arm, geometry_files(self._arm))
+        return files[CALIBRATED_URDF].decode() if CALIBRATED_URDF in files else None
+
+    @property
+    def report(self) -> str:
+        """The text of `report.html`."""
+        from armlearn.report.run import run_report
+
+        if self._folder and (self._arm.assessment is None or (self._folder / REPORT).exists()):
+            return (self._folder / REPORT).read_text("utf-8")
+        return run_report(self._arm, self._arm.measurements.source.name).decode()
+
+    def save(self, folder: str | PathLike[str]) -> Self:
+        """Write the run's folder, which it belongs to from now on."""
+        from armlearn.calibration.saving import copy_run, save_fit
+
+        target = RunFolder(folder)
+        if self._folder:
+            copy_run(self._folder, target)
+        else:
+            self._arm = save_fit(target, self._arm)
+        self._folder = target
+        return self
+
+    def predict(
+        self, X: TableLike, return_std: bool = False, frame: Frame = None, **how: Any
+    ) -> Any:
+        """Where the tool goes (n, 2 or 3) at the joints `X`, and if asked the fit's own error.
+
+        Args:
+            frame: "sensor", "base" or "table"; by default the sensor's, and for sockets the base's.
+            how: `tool`, `in_order`, a chain's `approach`, `setup` and `offset`, and for a table
+                the arguments of `predict_table`.
+        """
+        if not is_table(X) and "out" not in how:
+            return self._arm.predict(self._arm.known.checked(X, "X"), return_std, frame, **how)
+        table = self.predict_table(X, frame=frame, **how)
+        tips = np.array(table["tips"])
+        return (tips, np.array(table["std"])) if return_std else tips
+
+    def predict_table(self, X: TableLike, *, out: Out = None, **how: Any) -> ResultTable:
+        """As `predict`, but it gives the command's table, which `out` saves."""
+        require_table_path(out, X)
+        return prediction_table(self._arm, X, **how).saved(out, replaceable=True)
+
+    def solve(self, targets: TableLike, near: TableLike = None, **how: Any) -> Floats:
+        """The joints (n, d) that put the tool on each target, or an `UnreachableError`.
+
+        Args:
+            near: One pose, or one per target, to stay near; by default the closest one measured.
+            how: `frame`, `tool`, `direction`, `tool_axis`, `orientation` or `rotation`,
+                `angle_tolerance`, `path`, `in_order` or `approach`, `command`, a chain's `offset`
+                and `limits`, the options for tables, and `out`.
+        """
+        if "out" in how:
+            return np.array(self.solve_table(targets, near, **how)["joints"])
+        return Demand(self._arm, targets, near, **how).solve()
+
+    def reach(self, targets: TableLike, near: TableLike = None, **how: Any) -> Solution:
+        """As `solve`, but it reports on each row rather than raising."""
+        return Demand(self._arm, targets, near, **how).reach()
+
+    def solve_table(
+        self,
+        targets: TableLike,
+        near: TableLike = None,
+        *,
+        cartesian: bool = False,
+        tcp: ArrayLike = (0.0, 0.0, 0.0),
+        out: Out = None,
+        **how: Any,
+    ) -> ResultTable:
+        """As `solve`, but it gives the command's table, in the controller's joints and units."""
+        require_table_path(out, targets, near)
+        table = Demand(self._arm, targets, near, **how).table(tcp if cartesian else None)
+        return table.saved(out, replaceable=True)
+
+    def tool_frames(
+        self,
+        X: TableLike,
+        frame: Frame = None,
+        approach: ArrayLike | None = None,
+        tool: Tool = None,
+    ) -> Floats:
+        """The frame (n, 4, 4) of `tool`, by default the tip link, at the joints `X`."""
+        return self._arm.tool_frames(self._joints(X), frame, approach, tool)
+
+    def commands(self, poses: TableLike, approach: ArrayLike | None = None) -> Floats:
+        """The goals (n, d) to send, so that servos which droop and stick end up at `poses`."""
+        return self._arm.commands(self._joints(poses), approach)
+
+    def to_motors(self, poses: TableLike) -> Floats:
+        """`poses` (n, d) as pulse widths in µs or, for a LeRobot arm, in LeRobot's degrees."""
+        return self._arm.motors.from_si(self._joints(poses))
+
+    def to_actions(self, poses: TableLike) -> list[dict[str, float]]:
+        """`poses` (n, d) for LeRobot's `send_action`: its degrees, under its motors' names."""
+        if self._arm.motors.unit != "lerobot":
+            raise InputError("this run has no LeRobot calibration file, so it has no actions")
+        keys = [f"{name}.pos" for name in self._arm.motors.names or self.joint_names]
+        return [dict(zip(keys, row, strict=True)) for row in self.to_motors(poses).tolist()]
+
+    def from_motors(self, values: ArrayLike) -> Floats:
+        """The inverse of `to_motors`."""
+        require_joint_order(values, self.joint_names, "values")
+        return self._arm.motors.to_si(finite_rows(values, len(self.joint_names), "values"))
+
+    def verify(self, table: TableLike = None, **options: Any) -> dict[str, Any]:
+        """Score the frozen model on fresh measurements: a `table`'s, or those that a `rig` takes.
+
+        With `out`, or with neither for a real arm, it only plans the poses, as a `ResultTable`.
+        See `api.verifying.verify` for the `options`.
+        """
+        from armlearn.api.verifying import verify
+
+        return verify(self._arm, self._folder, table, **options)
+
+    def teach(
+        self, what: Literal["tool", "table", "board"], table: TableLike = None, **options: Any
+    ) -> dict[str, Any]:
+        """Find the tool's point or the table's frame, keep it, and give the run's transforms.
+
+        `table` has the postures; without it you guide the arm. See `api.teaching.teach`.
+        """
+        from armlearn.api.teaching import teach
+
+        self._arm = teach(self._arm, self._folder, what, table, **options)
+        return self._arm.frames.transforms()
+
+    def describe_frames(self) -> str:
+        """What is known of the tool and the table, and the step that settles the rest."""
+        return "\n".join(aiming_lines(self._arm))
+
+    def connect(
+        self, rig: RigName = None, *, yes: bool = True
+    ) -> "AbstractContextManager[Connection]":
+        """The run's own arm, for a `with` block. A simulated or emulated run needs no `rig`.
+
+        Unless `yes`, it asks at the terminal before a real arm moves.
+        """
+        from armlearn.api.connection import connected
+
+        return connected(self._arm, self._folder, rig, yes)
+
+    def _joints(self, source: TableLike) -> Floats:
+        return read_poses(source, self._arm.known, table_options(self._arm, {})).joints
+
+
+def load(folder: str | PathLike[str]) -> Run:
+    """The run that `calibrate`, `learn` or their commands saved. Nothing in the folder changes.
+
+    It has the very model whose error was reported; if that is lost, the measurements are
+    calibrated again. A run whose LeRobot calibration has changed is refused.
+    """
+    return Run(load_arm(RunFolder(folder)), RunFolder(folder))

@@ -1,0 +1,73 @@
+"""The one road from measurements to a model: for a table, a live run, and a lost `model.npz`."""
+
+from dataclasses import replace
+
+from armlearn.calibration import checks
+from armlearn.calibration.assess import assess
+from armlearn.data.dataset import Dataset
+from armlearn.errors import InputError
+from armlearn.kinematics.urdf import Urdf
+from armlearn.messages import logger
+from armlearn.models import new_model
+from armlearn.storage.assessment import Verdict
+from armlearn.storage.calibrated_arm import CalibratedArm
+from armlearn.storage.record import Record
+
+
+def calibrate(
+    record: Record,
+    measurements: Dataset,
+    urdf: Urdf | None,
+    *,
+    test: Dataset | None = None,
+    truth: Dataset | None = None,
+    verdict: Verdict | None = None,
+) -> CalibratedArm:
+    """Check the measurements, fit the record's model, judge it, and check that it fits them.
+
+    Nothing is written. The arm's record is a copy that has the results.
+
+    Args:
+        test: Rows to score and judge on, in place of cross-validation.
+        truth: A simulator's, to score on. It has no say in the verdict, which chooses the model.
+        verdict: One that was reached on a test table, which a run does not keep.
+    """
+    nominal = urdf.geometry(record.tip) if urdf else None
+    model = new_model(record.model, geometry=nominal)
+    shortage = checks.shortage(measurements, model)
+    try:
+        # A live run that is too short to blame the arm gives what it has, and can be resumed.
+        if shortage and record.command == "fit":
+            raise InputError(shortage)
+        if not shortage:
+            # In a live run, only its limits can keep a joint still.
+            checks.require_usable(
+                measurements, model, nominal, record.settings.get("held", record.joints)
+            )
+        assessment = assess(model, measurements, nominal, test, truth, verdict)
+        if not shortage:
+            checks.require_fit(assessment)
+    except InputError as error:
+        raise InputError(f"{measurements.source.name}: {error}") from None
+
+    remarks = list(checks.remarks(assessment, nominal))
+    for remark in remarks:
+        logger.warning(remark)
+    source = replace(measurements.source, notes=[*measurements.source.notes, *remarks])
+    arm = CalibratedArm(
+        record.model_copy(update={"results": assessment.results}),
+        assessment.model,
+        urdf,
+        replace(measurements, source=source),
+        assessment=assessment,
+    )
+    if record.command == "fit":
+        arm.results.update(skipped=list(source.skipped), out=None)
+    if source.unmeasured is not None:
+        arm.results["unmeasured"] = source.unmeasured
+    if measurements.files is not None:
+        arm.results["outlier_files"] = measurements.files[assessment.outliers].tolist()
+    if arm.is_chain:
+        arm.results["tip_offset"] = arm.model.tip_offset_.tolist() if urdf else None
+        arm.results["sensor_from_base"] = arm.model.sensor_from_base_.tolist()
+    return arm

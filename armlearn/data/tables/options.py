@@ -1,0 +1,35 @@
+"""What the user says about a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from armlearn.data.tables.cells import TableLike
+from armlearn.data.tables.numbers import Mark
+from armlearn.data.tables.table import Table
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What is left out is found from the table. Columns are a list, or text with commas."""
+
+    joints: str | Sequence[str] | None = None
+    position: str | Sequence[str] | None = None
+    length_unit: str | None = None
+    angle_unit: str | None = None
+    joint_map: str | None = None
+    in_order: bool = False
+    sheet: str | None = None
+    decimal: Mark | None = None
+
+    @classmethod
+    def taken_from(cls, keywords: dict[str, Any]) -> Self:
+        """Those of `keywords` that are about tables, which are removed from it."""
+        return cls(**{f.name: keywords.pop(f.name) for f in fields(cls) if f.name in keywords})
+
+    def open(self, source: TableLike) -> tuple[Table, "TableOptions"]:
+        """The table and its options: these, unless it is a run's journal, which has its own."""
+        table = Table(source, self.sheet, self.decimal)
+        if read := table.journal_joints:
+            return table, TableOptions(joints=read, length_unit="m", angle_unit="rad")
+        return table, self

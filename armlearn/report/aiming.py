@@ -1,0 +1,49 @@
+"""What a run knows of its tool and its table, and the step that settles the rest."""
+
+import numpy as np
+
+from armlearn.messages import millimetres
+from armlearn.storage.calibrated_arm import CalibratedArm
+from armlearn.storage.folder import FRAMES
+from armlearn.storage.frames import TOUCHED
+from armlearn.storage.taught import BoardView
+
+
+def aiming_lines(arm: CalibratedArm) -> list[str]:
+    frames = arm.frames
+    found = frames.transforms()
+    joint = arm.record.joints[-1]
+    lines = [found["problem"]] if "problem" in found else []
+    if "tool_offset" in found:
+        offset = ", ".join(f"{1000 * value:.1f}" for value in found["tool_offset"])
+        scatter = millimetres(frames.pivot(frames.tool_touches[-1]).distances.max())
+        lines.append(
+            f"The touched point is at {offset} mm in the tip link's frame, and its touches agree "
+            f"within {scatter}. Aim it with --tool {TOUCHED}."
+        )
+    if (zero := found.get("last_joint_zero")) is not None:
+        lines.append(
+            f"The touches settle the zero of {joint}: it is off by {np.degrees(zero):.2f}°."
+        )
+    elif "marker_offset" in found and arm.urdf is not None:
+        lines.append(
+            f"One measured point cannot tell the zero of {joint} from the marker's offset, so that "
+            "zero is nominal. An error in it turns the tool, and moves any point off that joint's "
+            "axis. To settle it, touch one spot from several postures with such a point, which the "
+            "URDF must show: `armlearn teach RUN tool --tool LINK`, or `--tool X,Y,Z`."
+        )
+    if "table_from_sensor" in found:
+        lines.append(f"The table's frame is in {FRAMES}. Use it with --frame table.")
+        if isinstance(frames.table, BoardView) and found.get("table_scale") == 1:
+            lines.append(
+                "A camera cannot tell the arm's size from the marker's, which can put that frame "
+                "some millimetres off. To settle it, touch spots on the board: "
+                "`armlearn teach RUN tool --at X,Y --at X,Y …`. The rig file's board_height_mm "
+                "settles about half of it."
+            )
+    elif frames.table is None:
+        lines.append(
+            "There is no table frame yet; `armlearn teach RUN table` sets one from three touched "
+            "points, and `armlearn teach RUN board` from the printed board."
+        )
+    return lines

@@ -1,0 +1,57 @@
+"""Results as a few lines for people."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from armlearn.messages import millimetres
+
+BASES = {"test": "on the test table", "truth": "against the simulator's truth"}
+# Of a pose, for its repeatability.
+FEWEST_VISITS = 3
+
+
+def calibration_summary(results: Mapping[str, Any]) -> str:
+    labels = {
+        "rms_error_before": "before",
+        "rms_error": "after" if results["rms_error_before"] is not None else "held out",
+        "rms_error_predicted": "expected by the model",
+        "rms_error_urdf": "of calibrated.urdf alone",
+        "rms_error_random": "with random poses",
+    }
+    lines = [f"{results['verdict']}, from {results['measurements']} measurements"]
+    if results["rms_error"] is not None:
+        lines += [f"RMS error {BASES.get(results['scored_by'], 'by cross-validation')}:"]
+    lines += [
+        f"  {label:26}{millimetres(results[key]):>10}"
+        for key, label in labels.items()
+        if results.get(key) is not None
+    ]
+    if 0 < (matched := results.get("measurements_to_match_random") or 0) < results["measurements"]:
+        lines += [
+            f"Random poses left {millimetres(results['rms_error_random'])} after "
+            f"{results['measurements']} measurements; the chosen poses got there in {matched}."
+        ]
+    return "\n".join(lines)
+
+
+def verification_summary(results: Mapping[str, Any]) -> str:
+    labels = {
+        "mean_error": "mean",
+        "rms_error": "RMS",
+        "p95_error": "95th percentile",
+        "max_error": f"maximum (line {results['worst_line']})",
+        "accuracy": "accuracy, worst pose",
+        "repeatability": "repeatability, worst pose",
+    }
+    few = f"needs {FEWEST_VISITS} visits of a pose"
+    lines = [f"Error of {results['measurements']} fresh measurements at {results['poses']} poses:"]
+    lines += [
+        f"  {label:28}{few if results[key] is None else millimetres(results[key]):>10}"
+        for key, label in labels.items()
+    ]
+    lines += ["Accuracy and repeatability are in the manner of ISO 9283; this is no certification."]
+    lines += [f"SHA-256 {each['sha256']}  {each['path']}" for each in results["inputs"].values()]
+    if results["passed"] is not None:
+        verdict, relation = ("PASS", "within") if results["passed"] else ("FAIL", "beyond")
+        lines += [f"{verdict}: the maximum is {relation} {1000 * results['tolerance']:g} mm"]
+    return "\n".join(lines)

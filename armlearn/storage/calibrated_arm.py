@@ -1,0 +1,233 @@
+"""All that a run knows of its arm, put to use on arrays in radians and metres."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from armlearn.arrays import Floats, finite_rows
+from armlearn.data.dataset import Dataset
+from armlearn.data.journal import Visit
+from armlearn.data.tables.known_arm import KnownArm
+from armlearn.data.tables.poses import approach_in_order
+from armlearn.errors import InputError
+from armlearn.kinematics.geometry import Geometry
+from armlearn.kinematics.inverse.solution import Solution, per_target
+from armlearn.kinematics.urdf import Urdf
+from armlearn.models import estimators
+from armlearn.models.chain import KinematicChain
+from armlearn.models.chain.inputs import approach_rows
+from armlearn.space import Space
+from armlearn.storage.assessment import Assessment
+from armlearn.storage.frames import Frame, Frames, Tool
+from armlearn.storage.lag import ServoLag
+from armlearn.storage.motors import Motors
+from armlearn.storage.record import Record
+from armlearn.storage.taught import Observation
+
+
+@dataclass(frozen=True, eq=False)
+class CalibratedArm:
+    """Joints are the angles as read back, in the URDF's convention."""
+
+    record: Record
+    model: Any
+    urdf: Urdf | None
+    measurements: Dataset
+    visits: Sequence[Visit] = ()  # the journal's, with those at which nothing was measured
+    taught: Sequence[Observation] = ()
+    assessment: Assessment | None = None  # of a model that has just been fitted
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        return self.record.results or {}
+
+    @cached_property
+    def is_chain(self) -> bool:
+        return isinstance(self.model, KinematicChain)
+
+    @cached_property
+    def nominal(self) -> Geometry | None:
+        return self.urdf.geometry(self.record.tip) if self.urdf else None
+
+    @cached_property
+    def frames(self) -> Frames:
+        return Frames(self.model, self.urdf, self.record.tip, self.taught)
+
+    @cached_property
+    def motors(self) -> Motors:
+        return Motors.of_run(self.record)
+
+    @cached_property
+    def lag(self) -> ServoLag | None:
+        return ServoLag.learned(self.visits, self.nominal)
+
+    @cached_property
+    def known(self) -> KnownArm:
+        """What to expect of the run's tables and arrays."""
+        return replace(
+            KnownArm.around(self.measurements, self.nominal),
+            motor_units=self.motors.units,
+            motor_names=tuple(self.motors.names),
+        )
+
+    @cached_property
+    def limits(self) -> Space:
+        """Where the joints may go: a rig's limits, the URDF's, or else the range measured."""
+        if self.nominal is None:
+            return self._holding(Space.around(self.measurements.joints))
+        return self._holding(
+            Space.parse(self.motors.limits) if self.motors.limits else self.nominal.bounds
+        )
+
+    def predict(
+        self,
+        joints: Floats,
+        return_std: bool = False,
+        frame: Frame = None,
+        tool: Tool = None,
+        in_order: bool = False,
+        **how: Any,
+    ) -> Any:
+        """Positions (n, 2 or 3), and if asked their std. Only a chain heeds `how`."""
+        frame_from_base, scale = self._view(frame)
+        if in_order:
+            how["approach"] = approach_in_order(joints)
+        if self.is_chain:
+            found = self.model.predict(joints, return_std, frame_from_base, **self._at(tool, how))
+            return (scale * found[0], found[1]) if return_std else scale * found
+        turn, shift = self._from_sensor(frame_from_base, tool)
+        if not return_std:
+            return estimators.mean(self.model, joints) @ turn.T + shift
+        mean, std = estimators.mean_and_std(self.model, joints)
+        return mean @ turn.T + shift, np.sqrt(std**2 @ turn.T**2)
+
+    def tool_frames(
+        self,
+        joints: Floats,
+        frame: Frame = None,
+        approach: ArrayLike | None = None,
+        tool: Tool = None,
+    ) -> Floats:
+        """The frame (n, 4, 4) of `tool`, by default the tip link, at each pose."""
+        tip_from_tool = self.frames.settled[0] if tool is None else self.frames.tip_from_tool(tool)
+        return self.frames.chain.tool_frames(joints, self._view(frame)[0], approach) @ tip_from_tool
+
+    def commands(self, joints: Floats, approach: ArrayLike | None = None) -> Floats:
+        """The goals (n, d) to send, so that servos which droop and stick end up at `joints`."""
+        signs = approach_rows(approach, *joints.shape)
+        return joints.copy() if self.lag is None else self.lag.commands(joints, signs)
+
+    def reach(
+        self,
+        targets: Floats,
+        near: Floats | None = None,
+        *,
+        command: bool = False,
+        in_order: bool = False,
+        approach: ArrayLike | None = None,
+        **how: Any,
+    ) -> Solution:
+        """The joints for each of `targets` (n, 2 or 3), and whether they get there.
+
+        Args:
+            near: One pose, or one per target; by default the closest that was measured.
+            command: Give the angles to send, as `commands` does, rather than those to be read.
+            in_order: The arm goes straight from each target to the next, which gives `approach`.
+            approach: Per joint, the sign of its last move; one row, or one per target.
+            how: `frame` and `tool`, and what the model's own `reach` takes.
+        """
+        if in_order and approach is not None:
+            raise InputError("in_order works out the approach; give only one of them")
+        if near is None:
+            seen = self.measured_tips(**how)
+            targets = finite_rows(targets, seen.shape[1], "targets")
+            # Along a path, the tool keeps the orientation that it starts with.
+            closest = KDTree(seen).query(targets[: 1 if how.get("path") else None])[1]
+            near = self.measurements.joints[closest]
+        room = self.lag.largest if command and self.lag else 0.0
+        solution = self._reach(targets, near, approach, room, **how)
+        if in_order:
+            approach = approach_in_order(solution.poses)
+            solution = self._reach(targets, solution.poses, approach, room, **how)
+        if command:
+            solution.poses[:] = self.commands(solution.poses, approach)
+        return solution
+
+    def measured_tips(
+        self, frame: Frame = None, tool: Tool = None, offset: Any = None, **_: Any
+    ) -> Floats:
+        """Where the model puts the tool (n, 2 or 3) at each pose that was measured."""
+        return np.asarray(self.predict(self.measurements.joints, False, frame, tool, offset=offset))
+
+    def _reach(
+        self,
+        targets: Floats,
+        near: Floats,
+        approach: ArrayLike | None,
+        room: Floats | float,
+        frame: Frame = None,
+        tool: Tool = None,
+        **how: Any,
+    ) -> Solution:
+        """The joints as read. A command must fit into `room` between them and the limits."""
+        frame_from_base, scale = self._view(frame)
+        if not self.is_chain:
+            turn, shift = self._from_sensor(frame_from_base, tool)
+            points = (finite_rows(targets, len(shift), "targets") - shift) @ turn
+            return self.model.reach(points, near, **how)  # type: ignore[no-any-return]
+        turn = self.frames.tip_from_tool(tool)[:3, :3]
+        if np.shape(how.get("rotation", ()))[-2:] == (3, 3):
+            how["rotation"] = np.asarray(how["rotation"]) @ turn.T
+        how["tool_axis"] = turn @ per_target(how.get("tool_axis", (0, 0, 1)), 3, 1, "tool_axis")[0]
+        limits = how.get("limits", self.motors.limits)
+        if limits is not None or self.record.settings.get("held"):
+            box = self.limits if limits is None else self._holding(Space.parse(limits))
+            room = np.minimum(room, (box.high - box.low) / 2)
+            how["limits"] = np.column_stack([box.low + room, box.high - room])
+        return self.frames.chain.reach(
+            targets / scale, near, frame=frame_from_base, approach=approach, **self._at(tool, how)
+        )
+
+    def _holding(self, space: Space) -> Space:
+        """`space`, in which the joints that never moved stay where they stood."""
+        if not (names := self.record.settings.get("held")):
+            return space
+        held = np.isin(self.record.joints, names)
+        stand = np.median(self.measurements.joints, axis=0)
+        return Space(np.where(held, stand, space.low), np.where(held, stand, space.high))
+
+    def _view(self, frame: Frame) -> tuple[Any, float]:
+        """`frame` as the model knows it, and the scale that is applied after it."""
+        if isinstance(frame, str) and frame not in ("sensor", "base", "table"):
+            raise InputError(f"the frame is {frame!r}; choose from sensor, base, table")
+        if isinstance(frame, str) and frame == "table":
+            return self.frames.table_from_base, self.frames.scale
+        return self.measurements.instrument.frame if frame is None else frame, 1.0
+
+    def _at(self, tool: Tool, how: dict[str, Any]) -> dict[str, Any]:
+        """A chain's arguments, with `tool` as its `offset`."""
+        if tool is None:
+            return how
+        if how.get("offset") is not None:
+            raise InputError("tool and offset both say what to aim; give only tool")
+        return how | {"offset": self.frames.tip_from_tool(tool)[:3, 3]}
+
+    def _from_sensor(self, view: Any, tool: Tool) -> tuple[Floats, Floats]:
+        """For a model that is no chain, the turn (k, k) and shift (k,) into the frame `view`."""
+        if tool is not None and not np.array_equal(tool, "marker"):
+            self.frames.tip_from_tool(tool)
+        k = self.record.dimensions
+        if isinstance(view, str) and view == "sensor":
+            return np.eye(k), np.zeros(k)
+        if self.frames.table is None or view is not self.frames.table_from_base:
+            raise InputError(
+                f"a {type(self.model).__name__} model knows the frames 'sensor' and 'table'; for "
+                "the base's, fit the run's measurements with --model chain"
+            )
+        return view[:k, :k], view[:k, 3]
