@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from armlearn.benchmark.sweep import TrialKey
+from armlearn.benchmark.trials import TrialKey
 from armlearn.data.tables.writer import csv_text
 from armlearn.errors import InputError
 from armlearn.files import Folder, Inputs, locked
@@ -20,7 +20,7 @@ CURVES = "curves.png"
 TRIALS = "trials"
 MARKS = {
     RESULTS: rb"\Amodel,strategy,seed,measurements,",
-    CURVES: rb"Matplotlib",
+    CURVES: rb"\A\x89PNG",
     REPORT: rb"<title>armlearn compare: ",
 }
 LINE_STYLES = ("-", "--", ":", "-.")

@@ -1,68 +1,64 @@
 """Models × strategies × seeds, in parallel on this machine or on a Dask cluster."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, as_completed
 from dataclasses import asdict
-from functools import partial
 from importlib.metadata import version
-from pathlib import Path
-from typing import NamedTuple
+from itertools import product
 
 import joblib
 from threadpoolctl import threadpool_limits
 
-from armlearn.benchmark.trials import PoolProblem, RigProblem
+from armlearn.benchmark.comparison import TRIALS, Comparison, ComparisonFolder
+from armlearn.benchmark.trials import PoolProblem, RigProblem, TrialKey
 from armlearn.files import write_whole, writing
 from armlearn.live.scoring import Curve
-
-Problem = RigProblem | PoolProblem
-
-
-class TrialKey(NamedTuple):
-    model: str
-    strategy: str
-    seed: int
+from armlearn.models import new_model
+from armlearn.strategies import resolve, strategy_named
 
 
 def sweep(
-    problem: Problem,
-    trials: Sequence[TrialKey],
+    problem: RigProblem | PoolProblem,
+    models: Sequence[str],
+    strategies: Sequence[str],
+    seeds: range,
     budget: int,
-    workers: Executor | None,
+    folder: ComparisonFolder,
     *,
-    cache: Path,
-    inputs: object = None,
-    on_done: Callable[[], None] = lambda: None,
-) -> dict[TrialKey, Curve]:
-    """Each trial's curve. One found in `cache` is not run again, and each new one is saved there.
+    workers: Executor | None = None,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Comparison:
+    """Run each trial that `folder` does not have yet, and save the comparison of all there.
 
-    Without `workers` they run in this process.
-    `inputs` stands for what else the results depend on, such as the content of files.
+    Without `workers` they run in this process. `on_progress` gets the trials done, and in all.
     """
-    with writing(cache):
-        cache.mkdir(parents=True, exist_ok=True)
-    shared = joblib.hash((problem, inputs, budget, version("armlearn")))
-    files = {trial: cache / f"{joblib.hash((shared, repr(trial)))}.json" for trial in trials}
-    curves = {}
-    for trial in trials:
-        if files[trial].exists():
-            curves[trial] = Curve(**json.loads(files[trial].read_bytes()))
-            on_done()
-    run = partial(_run, problem, budget)
-    waiting = [trial for trial in trials if trial not in curves]
-    finished: Iterator[tuple[TrialKey, Curve]] = map(run, waiting)
-    if workers is not None:
-        futures = [workers.submit(run, trial) for trial in waiting]
-        finished = (future.result() for future in as_completed(futures))
-    for trial, curve in finished:
-        write_whole(files[trial], json.dumps(asdict(curve)).encode())
-        curves[trial] = curve
-        on_done()
-    return {trial: curves[trial] for trial in trials}
+    for model, strategy in product(models, strategies):
+        resolve(strategy_named(strategy), new_model(model))
+    shared = joblib.hash((problem, budget, version("armlearn")))
+    trials = [TrialKey(*each) for each in product(models, strategies, seeds)]
+    files = {
+        trial: folder / TRIALS / f"{joblib.hash((shared, repr(trial)))}.json" for trial in trials
+    }
+    with folder.locked(problem.files):
+        folder.update_ledger()
+        with writing(folder / TRIALS):
+            (folder / TRIALS).mkdir(exist_ok=True)
+        waiting = [trial for trial in trials if not files[trial].exists()]
+        finished = (_run(problem, trial, budget) for trial in waiting)
+        if workers is not None:
+            futures = [workers.submit(_run, problem, trial, budget) for trial in waiting]
+            finished = (future.result() for future in as_completed(futures))
+        for done, (trial, curve) in enumerate(finished, len(trials) - len(waiting) + 1):
+            write_whole(files[trial], json.dumps(asdict(curve)).encode())
+            on_progress(done, len(trials))
+        curves = {trial: Curve(**json.loads(files[trial].read_bytes())) for trial in trials}
+        comparison = Comparison(f"armlearn compare: {problem.name}", curves)
+        comparison.save(folder)
+    return comparison
 
 
-def _run(problem: Problem, budget: int, trial: TrialKey) -> tuple[TrialKey, Curve]:
+def _run(problem: RigProblem | PoolProblem, trial: TrialKey, budget: int) -> tuple[TrialKey, Curve]:
     # One thread each, so that sums round alike wherever a trial runs.
     with threadpool_limits(1):
         return trial, problem.curve(*trial, budget)

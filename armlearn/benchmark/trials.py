@@ -4,17 +4,22 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from armlearn.arrays import Bools, Floats
 from armlearn.data.dataset import Dataset
+from armlearn.data.tables.known_arm import KnownArm
+from armlearn.data.tables.measurements import read_measurements
 from armlearn.errors import InputError
+from armlearn.kinematics.urdf import Urdf
 from armlearn.learner import Learner
 from armlearn.live.loop import rig_learner, simulated_steps
+from armlearn.live.request import read_reference
 from armlearn.live.scoring import Curve, HeldOut, checkpoints, follow
 from armlearn.models import new_model
-from armlearn.rig import open_rig
+from armlearn.rig import is_rig_file, open_rig
 from armlearn.space import Space
 from armlearn.strategies import strategy_named
 
@@ -23,13 +28,52 @@ RANDOM_START = 5
 POOL_TEST_SHARE = 0.25
 
 
+class TrialKey(NamedTuple):
+    model: str
+    strategy: str
+    seed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """What a sweep needs to know of either kind of problem."""
+
+    name: str = ""
+    files: tuple[Path | None, ...] = ()
+    """Those that it was read from."""
+    identity: object = None
+    """What else its results depend on, such as the content of a URDF."""
+    default_models: str = "chain"
+    default_budget: int = 60
+
+
 @dataclass(frozen=True)
-class RigProblem:
+class RigProblem(Problem):
     """A built-in rig or a URDF, simulated afresh for each seed."""
 
     rig: str
     tip: str | None = None
     reference: Floats | None = None
+
+    @classmethod
+    def read(cls, source: str, tip: str | None, reference: Path | None) -> Self:
+        if is_rig_file(source):
+            raise InputError(
+                "compare moves no real arm; give the rig's URDF to simulate it, "
+                "or a run's measurements.csv as --pool"
+            )
+        rig = open_rig(source, tip=tip)
+        with closing(rig.env):
+            return cls(
+                str(Path(source).resolve()) if Path(source).is_file() else source,
+                rig.tip,
+                read_reference(reference, rig),
+                name=Path(source).stem,
+                files=(reference,),
+                identity=rig.identity,
+                default_models="chain" if rig.urdf else "loess,mixture",
+                default_budget=rig.budget,
+            )
 
     def curve(self, model: str, strategy: str, seed: int, budget: int) -> Curve:
         rig = open_rig(self.rig, tip=self.tip)
@@ -45,12 +89,26 @@ class RigProblem:
 
 
 @dataclass(frozen=True)
-class PoolProblem:
+class PoolProblem(Problem):
     """Measurements taken already: each seed holds some poses out, and picks from the rest."""
 
     rows: Dataset
     urdf: Path | None = None
     tip: str | None = None
+
+    @classmethod
+    def read(cls, table: Path, urdf: Path | None, tip: str | None) -> Self:
+        arm = KnownArm.from_geometry(Urdf.read(urdf).geometry(tip)) if urdf else None
+        rows = read_measurements(table, arm)
+        return cls(
+            rows,
+            urdf and urdf.resolve(),
+            tip,
+            name=table.stem,
+            files=(table, urdf),
+            identity=urdf and urdf.read_bytes(),
+            default_budget=max(1, min(cls.default_budget, len(rows) // 2)),
+        )
 
     def curve(self, model: str, strategy: str, seed: int, budget: int) -> Curve:
         """Each setup starts with random rows of its own, since they place its sensor."""
@@ -91,10 +149,8 @@ class PoolProblem:
     def _tested(self, seed: int) -> Bools:
         """The rows to hold out. Repeats of a pose stay together, and no setup goes whole."""
         poses = np.unique(self.rows.joints, axis=0, return_inverse=True)[1]
-        rng = np.random.default_rng([seed, 0, 0, 1])
-        tested: Bools = rng.permutation(poses.max() + 1)[poses] < POOL_TEST_SHARE * (
-            poses.max() + 1
-        )
+        places = np.random.default_rng([seed, 0, 0, 1]).permutation(poses.max() + 1)
+        tested: Bools = places[poses] < POOL_TEST_SHARE * len(places)
         if (setups := self.rows.setup) is not None:
             tested &= np.isin(setups, setups[~tested])
         return tested

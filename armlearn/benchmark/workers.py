@@ -1,5 +1,6 @@
 """Where a sweep's trials run: in processes on this machine, or on a Dask cluster."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -48,7 +49,11 @@ def _prepare(parent: "Connection[None, None]") -> None:
     # Ctrl-C reaches every process, and is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=_end_with, args=[parent], daemon=True).start()
+    # Searching the libraries' objects for garbage would take a second.
+    gc.disable()
     import_module("armlearn.benchmark.sweep")
+    gc.freeze()
+    gc.enable()
 
 
 def _end_with(parent: "Connection[None, None]") -> None:

@@ -37,6 +37,15 @@ def test_it_prints_a_table_and_writes_each_seeds_curve(command, tmp_path):
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_folder_without_its_ledger_is_known_by_its_files(command, tmp_path):
+    """That is how release 0.1.0 left it."""
+    arguments = ("compare", "--model", "loess", "--seeds", 1, "--budget", 6, "--jobs", 1)
+    assert command(*arguments, "--out", tmp_path).status == 0
+    (tmp_path / ".compare.sha256").unlink()
+    assert command(*arguments, "--seed", 1, "--out", tmp_path).status == 0
+    assert len(list(tmp_path.glob("earlier/*"))) == 3
+
+
 def test_two_processes_give_the_numbers_of_one(command, tmp_path):
     for jobs in (1, 2):
         assert (
