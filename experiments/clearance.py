@@ -1,8 +1,8 @@
 """Does any move that `Clearance` allows touch anything in PyBullet?
 
 Each robot makes random moves within its limits, each from where the last allowed one ended.
-PyBullet tests the URDF's collision shapes, which `Clearance` never reads, against the table and
-each other. Half of the moves are made with the joints out of step.
+PyBullet tests the URDF's collision shapes against the table and each other. Half of the moves
+are made with the joints out of step.
 """
 
 import time

@@ -129,8 +129,13 @@ def draw(file, rng, folder):
 def run(name, seed, budget=BUDGET):
     file = RigFile.read(RIGS / f"{name}.toml")
     with TemporaryDirectory() as scratch:
+        mistakes = draw(file, np.random.default_rng(seed), Path(scratch))
+    return run_with(file, *mistakes, seed, budget)
+
+
+def run_with(file, reversed_joints, zeros, stalk, start, seed, budget):
+    with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        reversed_joints, zeros, stalk, start = draw(file, np.random.default_rng(seed), folder)
         emulation = {
             "urdf": str(write_arm(file, zeros, stalk, folder / "real.urdf")),
             "tip": "stalk_end",

@@ -73,7 +73,8 @@ def _check_arm(found: Checkup, file: RigFile, arm: SerialArm[Any]) -> None:
                 f"{clearance.margin * 1e3:.0f} mm"
             )
         else:
-            found.problems.append("no pose within the limits is clear; check [safety]")
+            cause = clearance.what_forbids(poses)
+            found.problems.append(f"no pose within the limits is clear: {cause}. Check [safety]")
     if status.pose is not None and (why := clearance.why_not(None, status.pose)):
         found.notes.append(f"at the present pose, {why}; a roomier start is safer")
 

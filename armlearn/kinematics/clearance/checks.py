@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from armlearn.arrays import Bools, Floats, Ints, finite_array, finite_rows
 from armlearn.errors import InputError
-from armlearn.kinematics.clearance import gaps, sweep, unfolding
+from armlearn.kinematics.clearance import gaps, shapes, sweep, unfolding
 from armlearn.kinematics.clearance.skeleton import MARKER, TOOL, Bone, bones_of
 from armlearn.kinematics.clearance.unknowns import Unknowns
 from armlearn.kinematics.urdf import Urdf
@@ -78,6 +78,7 @@ class Clearance:
             self._table = float(finite_array(table_height, "table_height"))
         tool_length = _size(tool_length, "tool_length")
         self._bones = bones_of(urdf, tip, tool_length, self.link_radius, _held(urdf, held))
+        self._bones += shapes.spurs(urdf, tip, self._bones, usual_radius, usual_margin / 2)
         self.tool_point = next(bone.end for bone in self._bones if bone.is_tool)
         """The end of the tool (3,), in the base frame with no joint moved."""
         self._lay_out(Unknowns())

@@ -91,7 +91,7 @@ def own_gaps(geometry: Geometry, bones: list[Bone], radius: float, margin: float
         # What the way through the joints lacks is cut from a, from b, or evenly from both.
         least = max(a.distance_to(a_pivot), short - b_far)
         most = min(a_far, short - b.distance_to(b_pivot))
-        if a_far + b_far < short:
+        if a_far + b_far < short or (share < 1 and (a.spur or b.spur)):
             continue
         most = max(least, most)
         for cut in sorted({least, min(max(short / 2, least), most), most}):

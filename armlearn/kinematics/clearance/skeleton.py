@@ -31,6 +31,7 @@ class Bone:
     end: Floats  # (3,)
     rod: bool = False  # stands for the part of a slide that joins its two links
     pinned: bool = False  # part of a closed linkage, which is built to lie against the arm
+    spur: bool = False  # covers a bulge of a link, which is built to pass its neighbours
     is_tool: bool = False  # the last of the chain, which may have no length
     blur: float = 0.0  # how far it may really be from here, in m
     last_zero: float | None = None  # drawn for that error of the last joint's zero, in rad

@@ -39,7 +39,7 @@ def choose(env: ArmEnv, guard: Guard, rank: Rank, rng: np.random.Generator) -> F
                 return np.asarray(clear[0])
     # Only moving a joint shows its direction, so a short step must take some risk.
     for _ in range(LAST_TRIES):
-        poses = _some_joints(here, _around(env, guard, FIRST_REACH, rng), rng)
+        poses = _some_joints(guard, here, _around(env, guard, FIRST_REACH, rng), rng)
         if len(poses := poses[guard.reachable(here, poses)]):
             poses = rank(poses)[:FEW_CANDIDATES]
             return np.asarray(poses[np.maximum(guard.risk(here, poses), EVEN_ODDS).argmin()])
@@ -57,7 +57,7 @@ def _candidates(env: ArmEnv, guard: Guard, rng: np.random.Generator) -> Iterator
         return
     # An arm inside the margin heads for the most room.
     poses = np.vstack([_around(env, guard, step, rng) for step in steps])
-    poses = np.vstack([poses, _some_joints(env.pose, poses, rng)])
+    poses = np.vstack([poses, _some_joints(guard, env.pose, poses, rng)])
     depths = guard.depths(np.vstack([env.pose, poses]))[1:]
     yield poses[depths == 0]
     yield from np.array_split(poses[np.argsort(depths)], TIERS)
@@ -77,8 +77,9 @@ def _around(env: ArmEnv, guard: Guard, step: float, rng: np.random.Generator) ->
     return np.asarray(poses[new])
 
 
-def _some_joints(here: Floats, poses: Floats, rng: np.random.Generator) -> Floats:
+def _some_joints(guard: Guard, pose: Floats, poses: Floats, rng: np.random.Generator) -> Floats:
     """Moving few joints at a time finds the narrow ways too."""
+    here = np.clip(pose, *guard.region(pose))
     poses = np.where(rng.random(poses.shape) < 0.6, poses, here)
     return np.asarray(poses[(poses != here).any(axis=1)])
 

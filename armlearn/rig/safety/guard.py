@@ -126,8 +126,7 @@ class Guard:
         # An arm that is found far outside it was put there by hand, and begins there.
         if self._anchor is None or np.abs(start - self._anchor).max() > self._reach + LEASH / 2:
             self._anchor = start.copy()
-        low = np.minimum(self._anchor - self._reach, start)
-        return low, np.maximum(self._anchor + self._reach, start)
+        return self._anchor - self._reach, self._anchor + self._reach
 
     def free(self, poses: Floats) -> Bools:
         free = self._within_stops(None, poses)
