@@ -7,6 +7,7 @@ import gymnasium
 
 if TYPE_CHECKING:
     from armlearn.api.calibrating import calibrate as calibrate
+    from armlearn.api.camera import calibrate_camera as calibrate_camera
     from armlearn.api.learning import learn as learn
     from armlearn.api.planning import plan as plan
     from armlearn.api.planning import plan_table as plan_table
@@ -32,6 +33,7 @@ _HOMES = {
     "NeuralNetwork": "models.network",
     "Run": "api.run",
     "calibrate": "api.calibrating",
+    "calibrate_camera": "api.camera",
     "learn": "api.learning",
     "load": "api.run",
     "plan": "api.planning",

@@ -1,5 +1,6 @@
 """`Run`: a calibrated arm, and everything that can be done with it."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from html import escape
 from os import PathLike
@@ -22,11 +23,12 @@ from armlearn.report.aiming import aiming_lines
 from armlearn.report.summary import calibration_summary
 from armlearn.storage.calibrated_arm import CalibratedArm
 from armlearn.storage.exports import exports, geometry_files
-from armlearn.storage.folder import CALIBRATED_URDF, REPORT, RunFolder
+from armlearn.storage.folder import CALIBRATED_URDF, EXPORTS, REPORT, RunFolder, require_saved
 from armlearn.storage.frames import Frame, Tool
 
 if TYPE_CHECKING:
     from armlearn.api.connection import Connection
+    from armlearn.live.verifying import OnProgress
 
 RigName = str | PathLike[str] | None
 # The model's own methods whose first argument is joints.
@@ -194,26 +196,97 @@ class Run:
         require_joint_order(values, self.joint_names, "values")
         return self._arm.motors.to_si(finite_rows(values, len(self.joint_names), "values"))
 
-    def verify(self, table: TableLike = None, **options: Any) -> dict[str, Any]:
+    def verify(
+        self,
+        table: TableLike = None,
+        *,
+        tolerance: float | None = None,
+        frame: Frame = None,
+        poses: TableLike = None,
+        rig: RigName = None,
+        count: int = 15,
+        cycles: int = 3,
+        out: Out = None,
+        yes: bool = True,
+        on_progress: "OnProgress | None" = None,
+        **keywords: Any,
+    ) -> dict[str, Any]:
         """Score the frozen model on fresh measurements: a `table`'s, or those that a `rig` takes.
 
         With `out`, or with neither for a real arm, it only plans the poses, as a `ResultTable`.
-        See `api.verifying.verify` for the `options`.
-        """
-        from armlearn.api.verifying import verify
 
-        return verify(self._arm, self._folder, table, **options)
+        Args:
+            tolerance: What no measurement may miss by, in m.
+            frame, poses: The frame of `table`, and the table of its joints if it has none.
+            count, cycles: Without a table, the fresh poses and the visits to each.
+            yes: Move a real arm without asking at the terminal.
+        """
+        from armlearn.calibration.verification import fresh, scores
+
+        options = table_options(self._arm, keywords, only=True)
+        require_table_path(out)
+        if tolerance is not None and not 0 < tolerance < np.inf:
+            raise InputError("--tolerance must be a length above 0")
+        if not (1 <= count <= 1000 and 1 <= cycles <= 100):
+            raise InputError("give a --count from 1 to 1000, and --cycles from 1 to 100")
+        if sum(choice is not None for choice in (table, rig, out)) > 1:
+            raise InputError("give one of TABLE to score, --rig to measure, and --out to plan")
+        if table is not None:
+            return scores.score_table(
+                self._arm, self._folder, table, poses, options, frame, tolerance
+            )
+        if poses is not None or frame is not None:
+            raise InputError("--poses and --frame describe a TABLE of measurements; give that too")
+        if rig or (out is None and self._arm.record.simulator is not None):
+            from armlearn.live.verifying import verify_on_rig
+
+            folder = require_saved(self._folder)
+            return verify_on_rig(self._arm, folder, rig, count, cycles, tolerance, yes, on_progress)
+        return fresh.fresh_table(self._arm, self._folder, count, cycles, options, out)
 
     def teach(
-        self, what: Literal["tool", "table", "board"], table: TableLike = None, **options: Any
+        self,
+        what: Literal["tool", "table", "board"],
+        table: TableLike = None,
+        *,
+        tool: Tool = None,
+        at: Sequence[Sequence[float]] = (),
+        rig: RigName = None,
+        yes: bool = False,
+        **keywords: Any,
     ) -> dict[str, Any]:
         """Find the tool's point or the table's frame, keep it, and give the run's transforms.
 
-        `table` has the postures; without it you guide the arm. See `api.teaching.teach`.
+        Args:
+            table: The postures, as a table or an array. Without it, you guide the arm.
+            tool: What touches, by the URDF: a link, or x, y and z in m.
+            at: For the tool, the spots (n, 2) on the board that it touches, in m.
+            yes: Let a real arm go limp without asking at the terminal.
         """
-        from armlearn.api.teaching import teach
+        from armlearn.live import guiding, teaching
 
-        self._arm = teach(self._arm, self._folder, what, table, **options)
+        arm = self._arm
+        options = table_options(arm, keywords, only=True)
+        if what not in ("tool", "table", "board"):
+            raise InputError(f"cannot teach {what!r}; choose from tool, table, board")
+        if (len(at) and what != "tool") or (
+            what == "board" and (table is not None or tool is not None)
+        ):
+            raise InputError("only `tool` takes --at, and `board` takes neither TABLE nor --tool")
+        if table is not None and rig:
+            raise InputError("give the postures as TABLE or guide the arm of --rig, not both")
+        if self._folder:
+            self._folder.require_ours(EXPORTS)
+        if what == "board":
+            seen: Any = teaching.board_view(arm, require_saved(self._folder), rig, yes)
+        else:
+            task = teaching.touch_task(arm, what, tool, at)
+            if table is None:
+                postures = guiding.guided_postures(require_saved(self._folder), task, rig, yes)
+            else:
+                postures = read_poses(table, arm.known, options).joints
+            seen = task.made(postures, arm.measurements.latest_setup)
+        self._arm = teaching.teach(arm, self._folder, seen)
         return self._arm.frames.transforms()
 
     def describe_frames(self) -> str:

@@ -17,7 +17,7 @@ from armlearn.kinematics.urdf import Urdf
 from armlearn.learner import Learner
 from armlearn.live.loop import rig_learner, simulated_steps
 from armlearn.live.request import read_reference
-from armlearn.live.scoring import Curve, HeldOut, checkpoints, follow
+from armlearn.live.scoring import Curve, checkpoints, follow, true_rows
 from armlearn.models import new_model
 from armlearn.rig import is_rig_file, open_rig
 from armlearn.space import Space
@@ -79,7 +79,7 @@ class RigProblem(Problem):
         rig = open_rig(self.rig, tip=self.tip)
         with closing(rig.env) as env:
             env.reset(seed=seed)
-            held_out = HeldOut.from_truth(rig, seed, self.reference)
+            held_out = true_rows(rig, seed, self.reference)
             assert held_out is not None
             learner = rig_learner(rig, model, strategy, seed, self.reference)
             start = np.random.default_rng([seed, 0, 0, 2])
@@ -142,9 +142,7 @@ class PoolProblem(Problem):
                 learner.tell(row.joints, row.tips, approach=row.approach, setup=row.setup)
                 yield
 
-        test = self.rows[tested]
-        options = {"approach": test.approach, "setup": test.setup} if model == "chain" else {}
-        return follow(steps(), learner, HeldOut(test.joints, test.tips, options), sizes)
+        return follow(steps(), learner, self.rows[tested], sizes)
 
     def _tested(self, seed: int) -> Bools:
         """The rows to hold out. Repeats of a pose stay together, and no setup goes whole."""

@@ -1,16 +1,15 @@
 """`armlearn camera`: print the marker and the board, and calibrate the camera."""
 
 import re
-from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import armlearn
 from armlearn.cli.output import say
 from armlearn.errors import InputError
-from armlearn.files import require_ours
 
 app = typer.Typer(
     help="Print the marker and the board, and calibrate the camera.",
@@ -85,27 +84,9 @@ def calibrate(
     force: Annotated[bool, typer.Option("--force", help="Replace earlier intrinsics.")] = False,
 ) -> None:
     """Find the camera's focal length and distortion from views of the board."""
-    if out.exists() and not force:
-        raise InputError(f"{out} exists, and runs may rest on it; give another --out, or --force")
-    require_ours(out, mark=rb'"distortion"')
-    if not out.parent.is_dir():
-        raise InputError(f"the folder {out.parent} does not exist; make it, or give another --out")
-    from armlearn.hardware.sensors.camera import calibration
-    from armlearn.hardware.sensors.camera.video import open_video
-
-    if images:
-        found = calibration.views_in_folder(images, say)
-    else:
-        camera = int(device) if device.isdecimal() else device
-        with closing(open_video(camera, _size(resolution))) as video:
-            say("Hold the board still, tilted, in every part of the frame in turn.")
-            found = calibration.views_from_video(video, views, say)
-    result = calibration.calibrate(found)
-    lens = result.intrinsics
-    lens.write(out)
-    say(
-        f"Wrote {out} for {lens.width}x{lens.height}, from {result.views} views: focal length "
-        f"{lens.fx:.1f} px ± {result.focal_error:.2%}, corners fit to {result.error_px:.2f} px."
+    camera = int(device) if device.isdecimal() else device
+    armlearn.calibrate_camera(
+        images, device=camera, resolution=_size(resolution), views=views, out=out, force=force
     )
 
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -14,6 +14,7 @@ import numpy as np
 
 from armlearn.arrays import LARGEST_VALUE, Floats
 from armlearn.data.dataset import Dataset, TableSource
+from armlearn.data.tables.writer import Cell, csv_text
 from armlearn.errors import RunFolderError
 from armlearn.files import ANY_CONTENT, write_whole, writing
 from armlearn.instruments import Instrument
@@ -39,8 +40,8 @@ class Visit:
     read: Floats
     approach: Floats
     """Per joint, the sign of its last move; 0 if unknown."""
-    tip: Floats | None
-    """The instrument's reading, if there was one."""
+    reading: Floats | None
+    """The instrument's, if there was one."""
     status: Status = Status.OK
     setup: int = 0
     """Rises when the sensor or base has moved. For ball in socket, the placement."""
@@ -68,12 +69,14 @@ class Journal:
 
     def measured(self) -> Dataset:
         """The visits that have a reading."""
-        rows = [row for row, visit in enumerate(self.visits) if visit.tip is not None]
+        rows = [row for row, visit in enumerate(self.visits) if visit.reading is not None]
         visits = [self.visits[row] for row in rows]
         joints = len(self._source.joints)
         return Dataset(
             np.reshape([visit.read for visit in visits], (-1, joints)),
-            np.reshape(np.array([visit.tip for visit in visits]), (-1, len(self._reading_columns))),
+            np.reshape(
+                np.array([visit.reading for visit in visits]), (-1, len(self._reading_columns))
+            ),
             np.array(self._lines, np.int64)[rows],
             np.reshape([visit.approach for visit in visits], (-1, joints)),
             np.array([visit.setup for visit in visits], np.int64),
@@ -84,10 +87,10 @@ class Journal:
     def append(self, *visits: Visit) -> None:
         """Write the lines and wait for the disk, first cutting off any torn last line."""
         if self._whole_bytes == 0:
-            header = _encode([self._header])
+            header = csv_text([self._header]).encode()
             write_whole(self.path, header, mark=ANY_CONTENT)
             self._whole_bytes = len(header)
-        lines = (b"" if self._ends_line else b"\n") + _encode(map(self._cells, visits))
+        lines = (b"" if self._ends_line else b"\n") + csv_text(map(self._cells, visits)).encode()
         with writing(self.path), self.path.open("r+b") as file:
             file.truncate(self._whole_bytes)
             file.seek(self._whole_bytes)
@@ -100,8 +103,8 @@ class Journal:
         self._lines += range(first, first + len(visits))
         self.visits += visits
 
-    def _cells(self, visit: Visit) -> list[object]:
-        cells: dict[str, object] = {
+    def _cells(self, visit: Visit) -> list[Cell]:
+        cells: dict[str, Cell] = {
             "time": visit.time,
             "setup": visit.setup,
             "status": visit.status,
@@ -109,8 +112,8 @@ class Journal:
         per_joint = (visit.commanded, visit.read, visit.approach.astype(int))
         for names, values in zip(self._joint_columns, per_joint, strict=True):
             cells.update(zip(names, values.tolist(), strict=True))
-        if visit.tip is not None:
-            reading = visit.tip.astype(int) if visit.status == Status.SEATED else visit.tip
+        if visit.reading is not None:
+            reading = visit.reading.astype(int) if visit.status == Status.SEATED else visit.reading
             cells.update(zip(self._reading_columns, reading.tolist(), strict=True))
         return [cells.get(name) for name in self._header]
 
@@ -173,9 +176,3 @@ class Journal:
             raise ValueError(f"its setup must be 0 to {MAX_SETUP:,}, and its socket 0, 1 or empty")
         reading = numbers(self._reading_columns) if measured else None
         return Visit(commanded, read, approach, reading, status, int(row["setup"]), row["time"])
-
-
-def _encode(rows: Iterable[Sequence[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()

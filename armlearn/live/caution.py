@@ -37,7 +37,7 @@ class PoseChooser:
 
     def review(self) -> None:
         """Set the speed by the journal, and raise if it contradicts the rig file."""
-        seen = [visit.tip is not None for visit in self._journal.visits[self._earlier :]]
+        seen = [visit.reading is not None for visit in self._journal.visits[self._earlier :]]
         first_moves.require_seen(self._rig.env, seen)
         if (guard := self._rig.guard) is not None and (not seen or seen[-1]):
             rows = self._journal.measured()

@@ -9,7 +9,7 @@ from armlearn.data.journal import Status, Visit
 from armlearn.errors import InputError
 from armlearn.live.consent import limp
 from armlearn.live.rehearsal import emulated_touches
-from armlearn.live.reopening import new_journal, reopened
+from armlearn.live.reopening import reopened
 from armlearn.live.teaching import TouchTask
 from armlearn.messages import logger
 from armlearn.storage.folder import RunFolder
@@ -23,7 +23,7 @@ def guided_postures(
         if rig.driver is None:
             raise InputError("no hand can guide a simulated arm; give the postures as TABLE")
         hand = limp(rig.driver, yes, not rig.is_real)
-        journal = new_journal(folder, "touches")
+        journal = folder.new_journal("touches")
         logger.info(f"the postures go into {journal.path}, which can be given again as TABLE")
         touches = (hand.touch(request, np.zeros(3)) for request in task.requests())
         for pose in touches if rig.is_real else emulated_touches(rig, task, folder.record().seed):

@@ -9,7 +9,7 @@ from armlearn.calibration.validation import ROWS_PER_FRAME
 from armlearn.data.dataset import Dataset
 from armlearn.data.journal import Journal, Status, Visit
 from armlearn.learner import Learner
-from armlearn.live.scoring import Curve, HeldOut, checkpoints
+from armlearn.live.scoring import Curve, checkpoints
 from armlearn.models import new_model
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.sanity import FEWEST_POSES
@@ -33,12 +33,19 @@ def rig_learner(
     )
 
 
+def measure(rig: Rig, pose: Floats, setup: int = 0) -> Visit:
+    """Go to `pose` and measure. A real arm's visit must be on disk before it moves again."""
+    observation, *_, info = rig.env.step(pose)
+    reading = observation["tip"] if observation["measured"] else None
+    status = Status.MISSED if reading is None else Status.OK
+    return Visit(pose, observation["joints"], info["approach"], reading, status, setup)
+
+
 def simulated_steps(rig: Rig, learner: Learner, first_poses: Floats) -> Iterator[None]:
     waiting = list(first_poses)
     while True:
-        observation, *_, info = rig.env.step(waiting.pop() if waiting else learner.ask())
-        tip = observation["tip"] if observation["measured"] else None
-        learner.tell(observation["joints"], tip, approach=info["approach"])
+        visit = measure(rig, waiting.pop() if waiting else learner.ask())
+        learner.tell(visit.read, visit.reading, approach=visit.approach)
         yield
 
 
@@ -50,12 +57,16 @@ class Loop:
         rig: Rig,
         learner: Learner,
         journal: Journal,
-        held_out: HeldOut | None,
+        held_out: Dataset | None,
         budget: int,
         setup: int = 0,
     ) -> None:
-        self.rig, self.learner, self.journal, self.held_out = rig, learner, journal, held_out
-        self.budget, self.curve = budget, Curve()
+        self.rig = rig
+        self.learner = learner
+        self.journal = journal
+        self.held_out = held_out
+        self.budget = budget
+        self.curve = Curve()
         self.measurements = 0
         self.setup = max([setup, *(visit.setup for visit in journal.visits)])
         self.has_frames = isinstance(learner.model, KinematicChain)
@@ -63,7 +74,7 @@ class Loop:
         self._first_setup = 0 if self.has_frames else self.setup
         self._told_setup = self._first_setup
         self._sizes = set(checkpoints(max(budget, len(journal.visits))))
-        self._surprises: list[float] = []
+        self._squared_errors: list[float] = []
         for visit in journal.visits:
             self._learn_from(visit)
 
@@ -75,7 +86,7 @@ class Loop:
 
     def rows_lacking(self) -> int:
         """How many more measurements it takes to place a sensor that has been moved."""
-        setups = [visit.setup for visit in self.journal.visits if visit.tip is not None]
+        setups = [visit.setup for visit in self.journal.visits if visit.reading is not None]
         if not setups or setups[0] == self.setup:
             return 0
         needed = ROWS_PER_FRAME + 1 if self.has_frames else FEWEST_POSES
@@ -85,13 +96,6 @@ class Loop:
     def error(self) -> float | None:
         """The latest RMS error, in metres."""
         return float(np.sqrt(self.curve.mse[-1])) if self.curve.mse else None
-
-    def measure(self, pose: Floats) -> Visit:
-        """Go to `pose` and measure. `keep` must follow before the arm moves again."""
-        observation, *_, info = self.rig.env.step(pose)
-        tip = observation["tip"] if observation["measured"] else None
-        status = Status.MISSED if tip is None else Status.OK
-        return Visit(pose, observation["joints"], info["approach"], tip, status, self.setup)
 
     def keep(self, visit: Visit) -> None:
         self.journal.append(visit)
@@ -103,18 +107,18 @@ class Loop:
             return
         if self.held_out is not None:
             self.curve.score(self.measurements, self.learner, self.held_out)
-        elif self._surprises:
-            self.curve.add(self.measurements, float(np.mean(self._surprises[-RECENT:])), None)
+        elif self._squared_errors:
+            self.curve.add(self.measurements, float(np.mean(self._squared_errors[-RECENT:])), None)
 
     def _learn_from(self, visit: Visit) -> None:
         if not self.has_frames and visit.setup != self._first_setup:
             return
-        if visit.setup != self._told_setup and visit.tip is not None:
+        if visit.setup != self._told_setup and visit.reading is not None:
             self._told_setup = visit.setup  # whose frame nothing could predict
-        elif visit.tip is not None and self.held_out is None and self.learner.can_predict:
-            miss = self.learner.predict(visit.read)[0] - visit.tip
-            self._surprises.append(float(miss @ miss))
-        self.learner.tell(visit.read, visit.tip, approach=visit.approach, setup=visit.setup)
-        self.measurements += visit.tip is not None
+        elif visit.reading is not None and self.held_out is None and self.learner.can_predict:
+            error = self.learner.predict(visit.read)[0] - visit.reading
+            self._squared_errors.append(float(error @ error))
+        self.learner.tell(visit.read, visit.reading, approach=visit.approach, setup=visit.setup)
+        self.measurements += visit.reading is not None
         if self.measurements in self._sizes or self.held_out is None:
             self.score()

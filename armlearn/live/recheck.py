@@ -8,7 +8,7 @@ import numpy as np
 from armlearn.arrays import Floats, spread
 from armlearn.calibration import validation
 from armlearn.data.journal import Status, Visit
-from armlearn.live.loop import Loop
+from armlearn.live.loop import Loop, measure
 from armlearn.models.chain.sanity import FEWEST_POSES
 from armlearn.rig.safety.routes import pass_by, route
 
@@ -23,16 +23,16 @@ RULER = 0.003
 
 def recheck(loop: Loop) -> None:
     """Raise `loop.setup` unless an earlier measurement repeats."""
-    earlier = [v for v in loop.journal.visits if v.tip is not None and v.setup == loop.setup]
+    earlier = [v for v in loop.journal.visits if v.reading is not None and v.setup == loop.setup]
     if not earlier:
         return
     tolerance = _tolerance(loop)
     revisits = _revisits(loop, _telling_first(loop, earlier))
     for _, (before, now) in zip(range(MISSES_ALLOWED), revisits, strict=False):
-        if before.tip is None or now.tip is None:
+        if before.reading is None or now.reading is None:
             loop.keep(now)
             continue
-        loop.setup += bool(np.linalg.norm(now.tip - before.tip) > tolerance)
+        loop.setup += bool(np.linalg.norm(now.reading - before.reading) > tolerance)
         loop.keep(replace(now, status=Status.RECHECK, setup=loop.setup))
         return
     loop.setup += 1
@@ -40,9 +40,9 @@ def recheck(loop: Loop) -> None:
 
 def _telling_first(loop: Loop, earlier: list[Visit]) -> list[Visit]:
     """The outermost, which a turn moves most. Rows that the model has set aside come last."""
-    measured = [visit for visit in loop.journal.visits if visit.tip is not None]
+    measured = [visit for visit in loop.journal.visits if visit.reading is not None]
     suspect = [measured[row] for row in validation.set_aside(loop.learner.model)]
-    tips = np.array([visit.tip for visit in earlier])
+    tips = np.array([visit.reading for visit in earlier])
     distances = np.linalg.norm(tips - tips.mean(axis=0), axis=1)
     order = np.lexsort((-distances, [visit in suspect for visit in earlier]))
     return [earlier[row] for row in order[:POSES_TRIED]]
@@ -69,7 +69,7 @@ def _revisits(loop: Loop, earlier: list[Visit]) -> Iterator[tuple[Visit, Visit]]
             if env.allowed(stop)[0]:
                 pass_by(env, [stop])
         if env.allowed(goal)[0]:
-            yield visit, loop.measure(goal)
+            yield visit, measure(loop.rig, goal, loop.setup)
 
 
 def _tolerance(loop: Loop) -> float:
@@ -79,5 +79,5 @@ def _tolerance(loop: Loop) -> float:
     most = max(MOST * size, RULER)
     if len(rows) < FEWEST_POSES or not loop.learner.can_predict:
         return most
-    expected = validation.score(loop.learner.model, rows, rows, np.arange(len(rows))).expected[0]
+    expected = validation.score(loop.learner.model, rows, rows).expected[0]
     return float(np.clip(np.nan_to_num(SIGMAS * expected, nan=most), LEAST * size, most))

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from os import PathLike
 
-from armlearn.data.journal import Journal
 from armlearn.errors import InputError
-from armlearn.files import writing
 from armlearn.live.consent import asking_before_restarts
 from armlearn.rig import Rig, open_rig
 from armlearn.rig.opened import CALIBRATION, digest
@@ -17,16 +15,6 @@ from armlearn.storage.record import Record
 
 # Beyond those of a run and of its random rivals, so that no noise is drawn twice.
 LATER_STREAMS = 2 * 10**9
-
-
-def simulated_source(folder: RunFolder, record: Record) -> str | None:
-    """What to open for a simulated or emulated run. A real arm must be named by the user."""
-    if record.simulator is None:
-        return None
-    if record.settings.get("emulated"):
-        return str(record.settings["rig_file"])
-    name = record.settings["rig"]["rig"]
-    return str(name if name in BUILT_IN else folder / NOMINAL_URDF)
 
 
 @contextmanager
@@ -43,10 +31,12 @@ def reopened(
     A rig file is emulated if the run was. Each `session` of a simulator has its own noise.
     """
     record = folder.record()
-    source = rig or simulated_source(folder, record)
-    if source is None:
-        known = record.settings.get("rig_file")
+    known = record.settings.get("rig_file")
+    if not rig and record.simulator is None:
         raise InputError(f"name the arm's rig file with --rig {known or 'FILE'}")
+    # An emulated run has its rig file, and a simulated one a built-in rig or its URDF.
+    name = record.settings.get("rig", {}).get("rig")
+    source = rig or known or (name if name in BUILT_IN else folder / NOMINAL_URDF)
     tip = None if source in BUILT_IN else record.tip
     with asking_before_restarts(yes):
         opened = open_rig(str(source), tip=tip, emulate=record.simulator is not None, sensor=sensor)
@@ -55,20 +45,6 @@ def reopened(
         if not opened.is_real:
             opened.env.reset(seed=record.seed, options={"stream": LATER_STREAMS + session})
         yield opened
-
-
-def journals_in(folder: RunFolder, purpose: str) -> int:
-    return len(list((folder / purpose).glob("*.csv")))
-
-
-def new_journal(folder: RunFolder, purpose: str) -> Journal:
-    """For visits that are not the run's own, in a subfolder of the locked `folder`."""
-    with writing(folder / purpose):
-        (folder / purpose).mkdir(exist_ok=True)
-    number = journals_in(folder, purpose) + 1
-    while (path := folder / purpose / f"{number:03}.csv").exists():
-        number += 1
-    return folder.journal(folder.record(), path)
 
 
 def _require_same(rig: Rig, folder: RunFolder, record: Record, sensor: bool) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 from armlearn.arrays import Floats
 from armlearn.calibration.calibrate import calibrate
 from armlearn.calibration.saving import save_results
-from armlearn.data.dataset import Dataset
 from armlearn.errors import InputError
 from armlearn.kinematics.urdf import Urdf
 from armlearn.live.loop import Loop, rig_learner, simulated_steps
@@ -30,7 +29,7 @@ def write_run(
 ) -> CalibratedArm:
     """Calibrate and save, with `more` results. The arm does not move."""
     rig = loop.rig
-    held_out = loop.held_out
+    truth = loop.held_out
     visits = loop.journal.visits
     if lacking := loop.rows_lacking():
         raise InputError(
@@ -42,10 +41,6 @@ def write_run(
             f"only {loop.measurements} of the {len(visits)} poses in {folder / JOURNAL} were "
             "measured, too few for a model; check the sensor, and resume with a larger --budget"
         )
-    truth = None
-    if held_out is not None:
-        lines = np.arange(len(held_out.tips))
-        truth = Dataset(held_out.poses, held_out.tips, lines, instrument=loop.rows().instrument)
     arm = calibrate(record, loop.rows(), Urdf.read(rig.urdf) if rig.urdf else None, truth=truth)
     arm.results.update(more)
     random = [] if rig.file else _random_curves(loop, record, reference)

@@ -7,11 +7,11 @@ import numpy as np
 
 from armlearn.live.board import look_for_board
 from armlearn.live.caution import PoseChooser
-from armlearn.live.loop import Loop, rig_learner
+from armlearn.live.loop import Loop, measure, rig_learner
 from armlearn.live.recheck import recheck
 from armlearn.live.request import Request
 from armlearn.live.results import write_run
-from armlearn.live.scoring import HeldOut, free_poses
+from armlearn.live.scoring import free_poses, true_rows
 from armlearn.live.target import Target
 from armlearn.messages import logger, millimetres
 from armlearn.rig import Rig
@@ -53,7 +53,7 @@ def learn(
         reference = request.reference
         if reference is None and rig.guard is not None:
             reference = free_poses(rig, REFERENCE_POSES, np.random.default_rng([seed, 1]))
-        held_out = HeldOut.from_truth(rig, record.seed, request.reference)
+        held_out = true_rows(rig, record.seed, request.reference)
 
         def new_loop(setup: int = 0) -> Loop:
             learner = rig_learner(rig, record.model, strategy, seed, reference)
@@ -84,7 +84,7 @@ def learn(
                 while not (reached := target.reached(loop)) and len(journal.visits) < budget:
                     on_progress(loop, budget)
                     pose = caution.choose(loop.learner) if caution else loop.learner.ask()
-                    loop.keep(loop.measure(pose))
+                    loop.keep(measure(rig, pose, loop.setup))
                     if caution:
                         caution.review()
                 loop.score()
@@ -92,7 +92,7 @@ def learn(
         loop.score()
         if len(journal.visits) > stream:
             look_for_board(rig, folder, loop.setup)
-        if missed := sum(visit.tip is None for visit in journal.visits):
+        if missed := sum(visit.reading is None for visit in journal.visits):
             logger.warning(
                 f"The tip could not be measured at {missed} of the {len(journal.visits)} poses."
             )

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from armlearn.arrays import Floats
+from armlearn.data.dataset import Dataset
 from armlearn.errors import InputError
+from armlearn.instruments import Point
 from armlearn.learner import Learner
 from armlearn.models.estimators import has_std
 from armlearn.rig import Rig
@@ -18,27 +20,16 @@ FIRST_CHECKPOINT = 5
 ROUND_SIZES = (10, 25, 50, 100, 200, 300, 500, 1000, 2000, 5000)
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """Poses (n, d) that no learner is told, and the right answers (n, k) there."""
-
-    poses: Floats
-    tips: Floats
-    options: dict[str, Any] = field(default_factory=dict)
-    """For `predict`: a chain's approach and setup at each pose."""
-
-    @classmethod
-    def from_truth(cls, rig: Rig, seed: int, reference: Floats | None) -> Self | None:
-        """Over the reference, or else uniform over the free poses; None for a real arm."""
-        if rig.truth is None:
-            return None
-        rng = np.random.default_rng([seed, 0, 0, 1])
-        poses = free_poses(rig, TEST_POSES, rng) if reference is None else reference
-        poses = rng.permutation(poses)[:TEST_POSES]
-        return cls(poses, rig.truth(poses))
-
-    def mse(self, predicted: Floats) -> float:
-        return float(((predicted - self.tips) ** 2).sum(axis=1).mean())
+def true_rows(rig: Rig, seed: int, reference: Floats | None) -> Dataset | None:
+    """A simulator's truth over the reference, or else over the free poses; None for a real arm."""
+    if rig.truth is None:
+        return None
+    rng = np.random.default_rng([seed, 0, 0, 1])
+    joints = rng.permutation(free_poses(rig, TEST_POSES, rng) if reference is None else reference)[
+        :TEST_POSES
+    ]
+    tips = rig.truth(joints)
+    return Dataset(joints, tips, np.arange(len(tips)), instrument=Point(tips.shape[1]))
 
 
 def free_poses(rig: Rig, count: int, rng: np.random.Generator) -> Floats:
@@ -73,17 +64,19 @@ class Curve:
         )
         return sizes, scores[:, 0], scores[:, 1]
 
-    def score(self, size: int, learner: Learner, held_out: HeldOut) -> None:
+    def score(self, size: int, learner: Learner, held_out: Dataset) -> None:
         """Add a point, unless the model cannot predict yet."""
         if not learner.can_predict:
             return
         variance = None
         if has_std(learner.model):
-            predicted, std = learner.predict(held_out.poses, return_std=True, **held_out.options)
+            columns = {"approach": held_out.approach, "setup": held_out.setup}
+            options = columns if getattr(learner.model, "joins_setups", False) else {}
+            predicted, std = learner.predict(held_out.joints, return_std=True, **options)
             variance = float((std**2).sum(axis=1).mean())
         else:
-            predicted = learner.predict(held_out.poses)
-        self.add(size, held_out.mse(predicted), variance)
+            predicted = learner.predict(held_out.joints)
+        self.add(size, float(((predicted - held_out.tips) ** 2).sum(axis=1).mean()), variance)
 
     def add(self, size: int, mse: float, variance: float | None) -> None:
         self.sizes.append(size)
@@ -104,7 +97,7 @@ def checkpoints(budget: int) -> list[int]:
 
 
 def follow(
-    steps: Iterator[Any], learner: Learner, held_out: HeldOut, sizes: Sequence[int]
+    steps: Iterator[Any], learner: Learner, held_out: Dataset, sizes: Sequence[int]
 ) -> Curve:
     """The curve of a learner that is told one more measurement at each of `steps`."""
     curve = Curve()

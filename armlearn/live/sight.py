@@ -44,13 +44,13 @@ class Sight:
         seen = [
             number
             for number, visit in enumerate(visits)
-            if visit.tip is not None and visit.setup == visits[-1].setup
+            if visit.reading is not None and visit.setup == visits[-1].setup
         ][-MOST_ROWS:]
         turned = [row for row, number in enumerate(seen) if number in self._rotations]
         if len(seen) < FEWEST_ROWS or not turned:
             return poses
         tools = self._geometry.tip_frames(np.array([visits[number].read for number in seen]))
-        found = Placement.fit(tools[None], np.array([[visits[number].tip for number in seen]]))
+        found = Placement.fit(tools[None], np.array([[visits[number].reading for number in seen]]))
         camera_from_base = rigid(found.rotation[0], found.shift[0])
         markers = [self._rotations[seen[row]] for row in turned]
         mounts = (camera_from_base @ tools[turned])[:, :3, :3].mT @ markers

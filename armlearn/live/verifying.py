@@ -10,21 +10,21 @@ import numpy as np
 from armlearn.arrays import Bools, Floats
 from armlearn.calibration.verification.fresh import fresh_poses
 from armlearn.calibration.verification.scores import checksums, score
-from armlearn.data.journal import Journal, Status, Visit
+from armlearn.data.journal import Journal
 from armlearn.errors import HardwareError, InputError, UnsafeMoveError
 from armlearn.files import require_ours, write_whole
 from armlearn.live.consent import moving
 from armlearn.live.escort import Escort
-from armlearn.live.reopening import journals_in, new_journal, reopened
+from armlearn.live.loop import measure
+from armlearn.live.reopening import reopened
 from armlearn.messages import logger
 from armlearn.rig import Rig
 from armlearn.rig.safety.first_moves import BLIND_MOVES
 from armlearn.storage.calibrated_arm import CalibratedArm
-from armlearn.storage.folder import RunFolder
+from armlearn.storage.folder import VERIFICATIONS, RunFolder
 
 # It gets the rig, the poses done and in all, and a note for the user.
 OnProgress = Callable[[Rig, int, int, str], None]
-FOLDER = "verifications"
 # Further poses drawn for each one wanted, since the sensor may miss some.
 SPARES = 3
 
@@ -42,7 +42,7 @@ def verify_on_rig(
     """Each measurement is on disk, in the run's `verifications`, before the next move."""
     if arm.measurements.instrument.frame != "sensor":
         raise InputError("a run from sockets has no sensor's frame to be verified in")
-    session = journals_in(folder, FOLDER)
+    session = folder.sessions(VERIFICATIONS)
     with reopened(folder, name, session=session, yes=yes) as rig, folder.locked(replacing=()):
         env = rig.env
 
@@ -54,17 +54,17 @@ def verify_on_rig(
         candidates = fresh_poses(arm, count, session, free, SPARES * count)
         try:
             with moving(rig, yes):
-                journal = new_journal(folder, FOLDER)
+                journal = folder.new_journal(VERIFICATIONS)
                 require_ours(journal.path.with_suffix(".json"))
                 logger.info(f"measuring into {journal.path}")
                 setup = arm.measurements.latest_setup
                 _measure_cycles(rig, escort, journal, candidates, count, cycles, setup, on_progress)
         except KeyboardInterrupt:
             logger.warning(
-                f"Stopped. The measurements are in {folder / FOLDER}; score them as TABLE."
+                f"Stopped. The measurements are in {folder / VERIFICATIONS}; score them as TABLE."
             )
             raise
-        goals = np.array([visit.commanded for visit in journal.visits if visit.tip is not None])
+        goals = np.array([visit.commanded for visit in journal.visits if visit.reading is not None])
         results = score(arm, journal.measured(), goals, "sensor", tolerance) | {
             "inputs": checksums(folder, {"table": journal.path, "rig": rig.file}),
             "missed": len(journal.visits) - len(goals),
@@ -91,23 +91,20 @@ def _measure_cycles(
     def seen(pose: Floats) -> bool:
         try:
             escort.approach(pose)
-            observation, *_, info = rig.env.step(pose)
+            journal.append(measure(rig, pose, setup))
         except UnsafeMoveError:
             return False
-        tip = observation["tip"] if observation["measured"] else None
-        status = Status.MISSED if tip is None else Status.OK
-        journal.append(Visit(pose, observation["joints"], info["approach"], tip, status, setup))
         if on_progress:
             on_progress(
-                rig, sum(visit.tip is not None for visit in journal.visits), count * cycles, ""
+                rig, sum(visit.reading is not None for visit in journal.visits), count * cycles, ""
             )
         lately = journal.visits[-BLIND_MOVES:]
-        if len(lately) == BLIND_MOVES and all(visit.tip is None for visit in lately):
+        if len(lately) == BLIND_MOVES and all(visit.reading is None for visit in lately):
             raise HardwareError(
                 f"the sensor saw nothing at {BLIND_MOVES} poses in a row; bring the tip into its "
                 f"view until `armlearn check` shows a position. The visits are in {journal.path}"
             )
-        return tip is not None
+        return lately[-1].reading is not None
 
     poses: list[Floats] = []
     for pose in candidates:

@@ -50,7 +50,7 @@ def poses_section(
     """The joints two at a time; `sliding` marks those whose unit is a length."""
     poses = np.array([visit.read for visit in visits]) * np.where(sliding, 1000, 180 / np.pi)
     labels = [f"{n} ({'mm' if slides else '°'})" for n, slides in zip(names, sliding, strict=True)]
-    missed = np.array([visit.tip is None for visit in visits])
+    missed = np.array([visit.reading is None for visit in visits])
     order = np.arange(1, len(visits) + 1)
     if len(names) == 1:
         poses = np.column_stack([order, poses])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,11 @@ from armlearn.data.tables.known_arm import KnownArm
 from armlearn.data.tables.poses import approach_in_order
 from armlearn.errors import InputError
 from armlearn.kinematics.geometry import Geometry
+from armlearn.kinematics.inverse.black_box import solve_function
 from armlearn.kinematics.inverse.solution import Solution, per_target
 from armlearn.kinematics.urdf import Urdf
 from armlearn.models import estimators
+from armlearn.models.base import Regressor
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.inputs import approach_rows
 from armlearn.space import Space
@@ -180,7 +182,11 @@ class CalibratedArm:
         if not self.is_chain:
             turn, shift = self._from_sensor(frame_from_base, tool)
             points = (finite_rows(targets, len(shift), "targets") - shift) @ turn
-            return self.model.reach(points, near, **how)  # type: ignore[no-any-return]
+            if isinstance(self.model, Regressor):
+                return self.model.reach(points, near, **how)
+            return solve_function(
+                partial(estimators.mean, self.model), self.limits, points, near, **how
+            )
         turn = self.frames.tip_from_tool(tool)[:3, :3]
         if np.shape(how.get("rotation", ()))[-2:] == (3, 3):
             how["rotation"] = np.asarray(how["rotation"]) @ turn.T

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ LEROBOT_URDF = "lerobot.urdf"
 LINKS = "links.csv"
 PULSES = "pulses.csv"
 TAUGHT = "taught.json"
+VERIFICATIONS = "verifications"
 
 # What teaching changes, and what a fit does.
 EXPORTS = (FRAMES, CALIBRATED_URDF, ORIGINS, LEROBOT_URDF, LINKS, PULSES)
@@ -93,6 +95,18 @@ class RunFolder(files.Folder):
     def journal(self, record: Record, path: Path | None = None) -> Journal:
         """The run's own, or another with the same columns."""
         return Journal(path or self / JOURNAL, record.joints, rebuild(record.instrument))
+
+    def sessions(self, purpose: str) -> int:
+        return len(list((self / purpose).glob("*.csv")))
+
+    def new_journal(self, purpose: str) -> Journal:
+        """For visits that are not the run's own, in a subfolder. The folder must be locked."""
+        with files.writing(self / purpose):
+            (self / purpose).mkdir(exist_ok=True)
+        paths = (
+            self / purpose / f"{number:03}.csv" for number in count(self.sessions(purpose) + 1)
+        )
+        return self.journal(self.record(), next(path for path in paths if not path.exists()))
 
     def save_model(self, model: Any) -> None:
         """Save one of our models. A user's own is not saved, since loading must run no code."""

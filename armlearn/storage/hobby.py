@@ -21,13 +21,16 @@ class HobbyArm:
     """
 
     def __init__(self, chain: KinematicChain, names: Sequence[str], motors: Motors) -> None:
-        self._chain, self._names, self._motors = chain, names, motors
-        arm, count = chain.geometry_, len(names)
+        self._chain = chain
+        self._names = names
+        self._motors = motors
+        arm = chain.geometry_
         corners = [np.zeros(3)]
-        for joint in range(count):
+        for joint in range(len(names)):
             corners.append(arm.nearest_on_line(joint, corners[-1]))
         self.corners = np.array([*corners[1:], arm.base_from_tip[:3, 3]])
-        self._signs, self._zeros = np.ones(count), np.zeros(count)
+        self._signs = np.ones(len(names))
+        self._zeros = np.zeros(len(names))
         view = chain.sensor_from_base_
         turning = arm.axes @ view[2, :3]
         if chain.residuals_.shape[1] == 2 and (np.abs(turning) > 0.999).all():

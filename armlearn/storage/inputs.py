@@ -71,5 +71,5 @@ def save_inputs(folder: RunFolder, record: Record, rows: Dataset, urdf: Urdf | N
 
 
 def _values(visit: Visit) -> tuple[object, ...]:
-    reading = None if visit.tip is None else visit.tip.tolist()
+    reading = None if visit.reading is None else visit.reading.tolist()
     return visit.read.tolist(), visit.approach.tolist(), reading, visit.setup

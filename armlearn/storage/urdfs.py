@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from armlearn.arrays import Floats
-from armlearn.kinematics.transforms import roll_pitch_yaw, turned_about
-from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf, document
+from armlearn.kinematics.transforms import turned_about
+from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf, document, export
 from armlearn.storage.frames import TOUCHED, Frames
 from armlearn.storage.motors import Motors
 
@@ -37,18 +37,18 @@ def with_tool(calibrated: bytes, frames: Frames, poses: Floats) -> bytes:
         angle = Rotation.from_matrix(turn[:3, :3]).as_rotvec() @ last.axis
         screw = turned_about(last.axis, 0.0 if frames.settled[1] is None else angle)
         screw[:3, 3] = last.axis * (last.axis @ (found - link @ nominal)[:3])
-        _place(joints[last.name], last.origin @ screw)
+        export.set_origin(joints[last.name], last.origin @ screw)
         moved = np.linalg.inv(link) @ np.linalg.inv(screw) @ link
-        _place(joints[marker.name], moved @ marker.origin)
-    if CALIBRATED_TOOL not in urdf.links:
-        _copy(_named(robot, "link")[CALIBRATED_TIP], CALIBRATED_TOOL, robot)
-        joint = _copy(joints[marker.name], f"{CALIBRATED_TOOL}_joint", robot)
-        document.children(joint, "child")[0].setAttribute("link", CALIBRATED_TOOL)
-    else:
-        joint = joints[urdf.parent_joints[CALIBRATED_TOOL].name]
+        export.set_origin(joints[marker.name], moved @ marker.origin)
     tool = moved @ seen @ frames.tip_from_tool(TOUCHED)
     tool[:3, :3] = Rotation.from_matrix(tool[:3, :3]).as_matrix()
-    _place(joint, tool)
+    if CALIBRATED_TOOL in urdf.links:
+        export.set_origin(joints[urdf.parent_joints[CALIBRATED_TOOL].name], tool)
+    else:
+        export.add_link(robot, CALIBRATED_TOOL)
+        export.add_joint(
+            robot, f"{CALIBRATED_TOOL}_joint", "fixed", marker.parent, CALIBRATED_TOOL, tool
+        )
     return document.serialise(page)
 
 
@@ -67,8 +67,9 @@ def for_lerobot(calibrated: bytes, names: list[str], motors: Motors, usual: Floa
     for name, joint in urdf.joints.items():
         element = elements[name]
         if name in signs:
-            sign, offset = signs[name], offsets[name]
-            _place(element, joint.origin @ turned_about(joint.axis, offset))
+            sign = signs[name]
+            offset = offsets[name]
+            export.set_origin(element, joint.origin @ turned_about(joint.axis, offset))
             _set(element, "axis", xyz=sign * joint.axis)
             if joint.kind == "revolute":
                 low, high = sorted(sign * (end - offset) for end in (joint.low, joint.high))
@@ -90,24 +91,7 @@ def _named(robot: Element, tag: str) -> dict[str, Element]:
     return {element.getAttribute("name"): element for element in document.children(robot, tag)}
 
 
-def _copy(element: Element, name: str, robot: Element) -> Element:
-    twin = element.cloneNode(True)
-    assert isinstance(twin, Element) and robot.ownerDocument is not None
-    twin.setAttribute("name", name)
-    robot.appendChild(robot.ownerDocument.createTextNode("  "))
-    robot.appendChild(twin)
-    robot.appendChild(robot.ownerDocument.createTextNode("\n"))
-    return twin
-
-
-def _place(joint: Element, origin: Floats) -> None:
-    _set(joint, "origin", xyz=origin[:3, 3], rpy=np.array(roll_pitch_yaw(origin)))
-
-
 def _set(joint: Element, tag: str, **values: Floats | float) -> None:
-    assert joint.ownerDocument is not None
-    element = document.child(joint, tag) or joint.appendChild(
-        joint.ownerDocument.createElement(tag)
-    )
+    element = document.child(joint, tag) or export.add_element(joint, tag)
     for name, numbers in values.items():
-        element.setAttribute(name, " ".join(map(str, np.round(np.ravel(numbers), 12) + 0.0)))
+        element.setAttribute(name, export.written(*np.ravel(numbers)))

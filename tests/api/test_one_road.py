@@ -268,3 +268,12 @@ def test_what_the_releases_manual_shows_of_a_loaded_model(released):
     assert model.corrections() and model.joint_curves() and model.undetermined()
     learner = armlearn.Learner(model, [(-1, 1)] * 5, seed=0)
     assert learner.ask().shape == (5,) and type(learner.model) is armlearn.KinematicChain
+
+
+def test_a_users_own_model_solves_until_the_run_is_closed(tmp_path):
+    joints = np.random.default_rng(0).uniform(0, 1, (20, 2))
+    frame = pd.DataFrame(np.hstack([joints, joints * [0.3, 0.2]]), columns=["J1", "J2", "x", "y"])
+    run = armlearn.calibrate(frame, model="sklearn.linear_model:LinearRegression", out=tmp_path)
+    assert_allclose(run.solve([[0.15, 0.1]]), [[0.5, 0.5]], atol=1e-5)
+    with pytest.raises(RunFolderError, match="loading runs no code"):
+        armlearn.load(tmp_path)

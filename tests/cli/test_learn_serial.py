@@ -56,8 +56,8 @@ def during_move(number, action):
 
 
 def assert_all_true(learn):
-    seen = [visit for visit in learn.visits() if visit.tip is not None]
-    misses = learn.rig.truth(np.array([v.read for v in seen])) - [v.tip for v in seen]
+    seen = [visit for visit in learn.visits() if visit.reading is not None]
+    misses = learn.rig.truth(np.array([v.read for v in seen])) - [v.reading for v in seen]
     assert np.linalg.norm(misses, axis=1).max() < 0.002
 
 
@@ -88,7 +88,7 @@ def test_a_hidden_third_wastes_few_moves(learn):
         rig.env.sensor.hide(lambda pose, point: point @ [-1, 1, 1] > edge)
 
     assert learn("grbl", 42, prepare=hide).status == 0
-    assert 0 < sum(visit.tip is None for visit in learn.visits()) <= 42 / 3 / 2
+    assert 0 < sum(visit.reading is None for visit in learn.visits()) <= 42 / 3 / 2
 
 
 def test_a_blind_sensor_stops_the_run_near_the_start(learn):

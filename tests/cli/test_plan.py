@@ -87,7 +87,7 @@ def test_a_model_without_frames_plans_from_the_latest_setup(command, tmp_path):
     folder = RunFolder(tmp_path / "run")
     assert command("fit", table, "--model", "loess", "--out", folder.path).status == 0
     journal = folder.journal(folder.record())
-    journal.append(*(replace(v, tip=v.tip + 1, setup=1) for v in journal.visits[:10]))
+    journal.append(*(replace(v, reading=v.reading + 1, setup=1) for v in journal.visits[:10]))
     (folder / MODEL).unlink()
     run = armlearn.load(folder.path)
     assert np.abs(run.predict(poses[:10]) - poses[:10] ** 2 - 1).mean() < 0.2

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 from armlearn.data.journal import Journal, Status, Visit
 from armlearn.errors import RunFolderError
-from armlearn.instruments import Point
+from armlearn.instruments import Column, Point
 
 NAMES = ["=shoulder", 'el"bow, é']
 
@@ -30,7 +32,7 @@ def assert_holds(path, expected):
     found = Journal(path, NAMES, Point(3)).visits
     assert [visit.status for visit in found] == [visit.status for visit in expected]
     for visit, original in zip(found, expected, strict=True):
-        for name in ("commanded", "read", "approach", "tip"):
+        for name in ("commanded", "read", "approach", "reading"):
             assert_array_equal(getattr(visit, name), getattr(original, name))
 
 
@@ -111,3 +113,11 @@ def test_a_full_disk_leaves_earlier_measurements_whole(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert_holds(path, visits(6))
+
+
+def test_another_instrument_adds_its_own_columns(tmp_path):
+    cable = SimpleNamespace(columns=(Column("length", "m"),))
+    path, joints = tmp_path / "measurements.csv", np.array([0.1, 0.2])
+    Journal(path, NAMES, cable).append(Visit(joints, joints, 0 * joints, np.array([1.25])))
+    assert path.read_text("utf-8").splitlines()[0].endswith(",z,length,status")
+    assert Journal(path, NAMES, cable).measured().readings.tolist() == [[1.25]]

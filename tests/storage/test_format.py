@@ -167,3 +167,11 @@ def test_a_module_that_the_folder_names_is_not_imported(command, run, monkeypatc
         armlearn.load(run)
     assert "begun with --model trap:Model" in command("learn", "--out", run).err
     assert not (run / "ran").exists()
+
+
+@pytest.mark.parametrize("run", ["camera", "sockets"], indirect=True)
+def test_carried_on_it_is_format_2_with_parameters_by_name(command, run):
+    assert command(*EXPECTED[run.name]["more"].split(), "--out", run).status == 0
+    record = json.loads((run / RECORD).read_bytes())
+    assert (record["format"], record["instrument"]["kind"].lower()) == (2, run.name.rstrip("s"))
+    assert {"values_placements", "values_gear", "readings"} <= set(np.load(run / MODEL))

@@ -7,14 +7,44 @@ from scipy.spatial import KDTree
 
 from armlearn.arrays import Bools, Floats
 from armlearn.calibration.planning.travel import short_order
+from armlearn.data.tables.options import TableOptions
+from armlearn.data.tables.output import Out, ResultTable, ShownUnits
 from armlearn.errors import InputError
 from armlearn.kinematics.clearance import Clearance
+from armlearn.messages import logger
 from armlearn.space import Space
 from armlearn.storage.calibrated_arm import CalibratedArm
+from armlearn.storage.folder import VERIFICATIONS, RunFolder
 
 DRAWS = 20_000
 # A stream of the seed that no run draws from.
 POSES_STREAM = 7
+
+
+def fresh_table(
+    arm: CalibratedArm,
+    folder: RunFolder | None,
+    count: int,
+    cycles: int,
+    options: TableOptions,
+    out: Out,
+) -> ResultTable:
+    """Fresh poses, as a table whose positions are still to be filled in."""
+    session = folder.sessions(VERIFICATIONS) if folder else 0
+    joints = np.tile(fresh_poses(arm, count, session), (cycles, 1))
+    ids = [f"V{number + 1}" for number in range(len(joints))]
+    units = ShownUnits(arm.known, options)
+    blank = units.points(np.full((len(ids), arm.record.dimensions), np.nan))
+    columns = {"ID": ids, **units.joints(joints), **blank}
+    table = ResultTable(
+        columns, measurements=0, rms_error=None, passed=None, ids=ids, joints=joints.tolist()
+    )
+    table.saved(out, replaceable=False)
+    logger.warning(
+        "Nothing is verified yet. Measure these poses in order, fill in the positions, and give "
+        "that table to `armlearn verify`; or let --rig measure them."
+    )
+    return table
 
 
 def fresh_poses(
@@ -37,7 +67,7 @@ def fresh_poses(
     tips = arm.predict(poses)
     poses = poses[((tips > seen.low - slack) & (tips < seen.high + slack)).all(axis=1)]
     # Where the nearest pose visited was a miss, the sensor is unlikely to see the tip.
-    missed = np.array([visit.tip is None for visit in arm.visits])
+    missed = np.array([visit.reading is None for visit in arm.visits])
     if missed.any():
         poses = poses[~missed[KDTree([visit.read for visit in arm.visits]).query(poses)[1]]]
     poses = (

@@ -1,6 +1,7 @@
 """Distances between a model and fresh measurements, summed up in the manner of ISO 9283."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from armlearn.arrays import Floats, rms_length
 from armlearn.calibration.overlap import fitted_rows
 from armlearn.calibration.validation import pose_groups
 from armlearn.data.dataset import Dataset
+from armlearn.data.tables.cells import TableLike
+from armlearn.data.tables.measurements import read_measurements
+from armlearn.data.tables.options import TableOptions
 from armlearn.errors import InputError
 from armlearn.kinematics.alignment import align
 from armlearn.messages import list_lines, logger, millimetres
@@ -24,9 +28,18 @@ POSES_TO_REALIGN = 6
 
 
 def score_table(
-    arm: CalibratedArm, rows: Dataset, frame: Frame, tolerance: float | None
+    arm: CalibratedArm,
+    folder: RunFolder | None,
+    table: TableLike,
+    poses: TableLike,
+    options: TableOptions,
+    frame: Frame,
+    tolerance: float | None,
 ) -> dict[str, Any]:
-    """As `score`, without the rows that the model was fitted on."""
+    """As `score`, on the rows of `table` that the model was not fitted on."""
+    rows = read_measurements(
+        table, replace(arm.known, seen=arm.measured_tips(frame)), options, poses
+    )
     copies, returns = fitted_rows(rows, arm.measurements)
     if copies.all():
         raise InputError(
@@ -41,6 +54,7 @@ def score_table(
             "fitted on, which flatters it"
         )
     return score(arm, rows[~copies], rows.joints[~copies], frame, tolerance) | {
+        "inputs": checksums(folder, {"table": table, "poses": poses}),
         "fitted_rows": rows.lines[copies].tolist(),
         "skipped": rows.source.skipped,
         "fitted_poses": rows.lines[returns].tolist(),

@@ -36,7 +36,8 @@ class JointMap:
     @classmethod
     def parse(cls, text: str | None, names: Sequence[str]) -> Self:
         """From rules such as `J3=J2+J3`: on the left a table's column, on the right the URDF's."""
-        matrix, offset = np.eye(len(names)), np.zeros(len(names))
+        matrix = np.eye(len(names))
+        offset = np.zeros(len(names))
         index = joint_numbers(names)
         joint = "|".join(map(re.escape, sorted(index, key=len, reverse=True)))
         term = re.compile(rf"([+-])(?:(?:({_NUMBER})\*?)?({joint})|({_NUMBER})([a-z°]+))")

@@ -55,7 +55,8 @@ def proven_marks(cells: Iterable[str]) -> set[Mark]:
 
 def two_readings(cell: str) -> tuple[float, float] | None:
     """The values with a decimal point and with a decimal comma, if both exist and differ."""
-    point, comma = read_number(cell, "point"), read_number(cell, "comma")
+    point = read_number(cell, "point")
+    comma = read_number(cell, "comma")
     return None if point is None or comma is None or point == comma else (point, comma)
 
 

@@ -32,14 +32,14 @@ def calibrated_urdf(
     page, robot = document.parse(urdf.source)
     joints = {joint.getAttribute("name"): joint for joint in document.children(robot, "joint")}
     for name, origin in origins.items():
-        _set_origin(joints[name], origin)
+        set_origin(joints[name], origin)
     parent, tip_joint = tip_parent(urdf, tip), _tip_joint_name(urdf)
     if tip_joint in joints:
         document.children(joints[tip_joint], "parent")[0].setAttribute("link", parent)
-        _set_origin(joints[tip_joint], tip_origin)
+        set_origin(joints[tip_joint], tip_origin)
     else:
-        _add_link(robot, CALIBRATED_TIP)
-        _add_joint(robot, tip_joint, "fixed", parent, CALIBRATED_TIP, tip_origin)
+        add_link(robot, CALIBRATED_TIP)
+        add_joint(robot, tip_joint, "fixed", parent, CALIBRATED_TIP, tip_origin)
     if folder is not None and urdf.path is not None:
         for tag in ("mesh", "texture"):
             for element in robot.getElementsByTagName(tag):
@@ -60,26 +60,24 @@ def new_urdf(geometry: Geometry, name: str = "arm") -> bytes:
     robot = page.appendChild(page.createElement("robot"))
     robot.setAttribute("name", _printable(name))
     parent, position = "base", np.zeros(3)
-    _add_link(robot, parent)
+    add_link(robot, parent)
     for j, joint_name in enumerate(geometry.names):
         link, origin = f"link_{j + 1}", np.eye(4)
         if not geometry.prismatic[j]:
             origin[:3, 3] = geometry.nearest_on_line(j, position) - position
         endless = np.isinf(geometry.low[j]) and np.isinf(geometry.high[j])
         kind = "prismatic" if geometry.prismatic[j] else "continuous" if endless else "revolute"
-        _add_link(robot, link)
-        joint = _add_joint(robot, joint_name, kind, parent, link, origin)
-        _add(joint, "axis", xyz=_written(*geometry.axes[j]))
+        add_link(robot, link)
+        joint = add_joint(robot, joint_name, kind, parent, link, origin)
+        add_element(joint, "axis", xyz=written(*geometry.axes[j]))
         if kind != "continuous":
-            low, high = _written(geometry.bounds.low[j]), _written(geometry.bounds.high[j])
-            _add(joint, "limit", lower=low, upper=high, effort="0", velocity="0")
+            low, high = written(geometry.bounds.low[j]), written(geometry.bounds.high[j])
+            add_element(joint, "limit", lower=low, upper=high, effort="0", velocity="0")
         parent, position = link, position + origin[:3, 3]
     origin = geometry.base_from_tip.copy()
     origin[:3, 3] -= position
-    _add_link(robot, CALIBRATED_TIP)
-    _add_joint(
-        robot, _free_joint_name(set(geometry.names)), "fixed", parent, CALIBRATED_TIP, origin
-    )
+    add_link(robot, CALIBRATED_TIP)
+    add_joint(robot, _free_joint_name(set(geometry.names)), "fixed", parent, CALIBRATED_TIP, origin)
     return document.serialise(page)
 
 
@@ -92,7 +90,7 @@ def origins_yaml(urdf: Urdf, tip: str | None, geometry: Geometry) -> str:
         lines += [f"  {_quoted(name)}:", f"    parent: {_quoted(parent)}"]
         values = (*origin[:3, 3], *roll_pitch_yaw(origin))
         keys = ("x", "y", "z", "roll", "pitch", "yaw")
-        lines += [f"    {key}: {_written(value)}" for key, value in zip(keys, values, strict=True)]
+        lines += [f"    {key}: {written(value)}" for key, value in zip(keys, values, strict=True)]
     return "\n".join([*lines, ""])
 
 
@@ -118,24 +116,24 @@ def _printable(name: str) -> str:
     return "".join(character if character >= " " else " " for character in name)
 
 
-def _written(*values: float) -> str:
+def written(*values: float) -> str:
     """Without exponents, which YAML 1.1 may read as text."""
     rounded = np.round(values, _DECIMALS) + 0.0
     return " ".join(np.format_float_positional(value, trim="0") for value in rounded)
 
 
-def _set_origin(joint: Element, origin: Floats) -> None:
+def set_origin(joint: Element, origin: Floats) -> None:
     """Write only the attributes that change."""
     changed = np.abs(origin - read_origin(joint)) > _UNCHANGED
     if changed.any():
-        element = document.child(joint, "origin") or _add(joint, "origin")
+        element = document.child(joint, "origin") or add_element(joint, "origin")
         if changed[:3, 3].any():
-            element.setAttribute("xyz", _written(*origin[:3, 3]))
+            element.setAttribute("xyz", written(*origin[:3, 3]))
         if changed[:3, :3].any():
-            element.setAttribute("rpy", _written(*roll_pitch_yaw(origin)))
+            element.setAttribute("rpy", written(*roll_pitch_yaw(origin)))
 
 
-def _add(parent: Element, tag: str, **attributes: str) -> Element:
+def add_element(parent: Element, tag: str, **attributes: str) -> Element:
     """A new last child, on a line of its own."""
     page, indent = parent.ownerDocument, "\n"
     assert page is not None
@@ -153,21 +151,23 @@ def _add(parent: Element, tag: str, **attributes: str) -> Element:
     return element
 
 
-def _add_link(robot: Element, name: str) -> None:
+def add_link(robot: Element, name: str) -> None:
     # PyBullet gives a link that states no mass a whole kilogram.
-    inertial = _add(_add(robot, "link", name=name), "inertial")
-    _add(inertial, "mass", value="1e-06")
-    _add(inertial, "inertia", ixx="1e-12", iyy="1e-12", izz="1e-12", ixy="0", ixz="0", iyz="0")
+    inertial = add_element(add_element(robot, "link", name=name), "inertial")
+    add_element(inertial, "mass", value="1e-06")
+    add_element(
+        inertial, "inertia", ixx="1e-12", iyy="1e-12", izz="1e-12", ixy="0", ixz="0", iyz="0"
+    )
 
 
-def _add_joint(
+def add_joint(
     robot: Element, name: str, kind: str, parent: str, child: str, origin: Floats
 ) -> Element:
-    joint = _add(robot, "joint", name=name, type=kind)
-    _add(joint, "parent", link=parent)
-    _add(joint, "child", link=child)
-    _add(joint, "origin", xyz="0 0 0", rpy="0 0 0")
-    _set_origin(joint, origin)
+    joint = add_element(robot, "joint", name=name, type=kind)
+    add_element(joint, "parent", link=parent)
+    add_element(joint, "child", link=child)
+    add_element(joint, "origin", xyz="0 0 0", rpy="0 0 0")
+    set_origin(joint, origin)
     return joint
 
 
