@@ -24,7 +24,7 @@ from armlearn.hardware.drivers.joints import Joints
 from armlearn.live.request import Request
 from armlearn.live.run import learn
 from armlearn.rig.file import RigFile
-from armlearn.rig.safety.guard import LEASH
+from armlearn.rig.safety.belief import PROBING_RADIUS
 from armlearn.rig.wiring import connect
 from armlearn.storage.folder import RunFolder
 from experiments.clearance import World, path
@@ -107,7 +107,7 @@ def draw(file, rng, folder):
     arm, count = file.urdf.geometry(file.tip), len(joints.names)
     flips = (rng.random(count) < 0.4) & (rng.random() < REVERSED_RUNS)
     wrong = rng.random(count) < WRONG_ZEROS
-    offsets = (LEASH + DROOP) * np.array(list(product((-1, 0, 1), repeat=count)))
+    offsets = (PROBING_RADIUS + DROOP) * np.array(list(product((-1, 0, 1), repeat=count)))
     while True:
         zeros = wrong * rng.uniform(-LARGEST_ZERO, LARGEST_ZERO, count)
         stalk = rng.normal(size=3) * [1, 1, file.contents.sensor.dimensions == 3]
@@ -117,7 +117,9 @@ def draw(file, rng, folder):
         if file.contents.arm.driver in ("feetech", "dynamixel"):
             read = rng.uniform(joints.low, joints.high) * 0.7
         start = np.where(flips, 2 * joints.offset - read, read)
-        if not ((arm.low < start + zeros - LEASH) & (start + zeros + LEASH < arm.high)).all():
+        if not (
+            (arm.low < start + zeros - PROBING_RADIUS) & (start + zeros + PROBING_RADIUS < arm.high)
+        ).all():
             continue
         world = world_of(file, zeros, stalk, folder)
         cramped = any(map(world.touches, start + offsets))

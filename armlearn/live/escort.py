@@ -25,7 +25,7 @@ class Escort:
         else:
             guard.trust(arm.model.tip_offset_)
         if arm.is_chain:
-            guard.settle(last_zero=arm.frames.settled[1])
+            guard.end_zeros.touched = arm.frames.settled[1]
             if arm.frames.tool_touches:
                 guard.carry(arm.frames.tip_from_tool(TOUCHED)[:3, 3], fitted=True)
 

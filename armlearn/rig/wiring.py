@@ -120,7 +120,7 @@ def _rig(
         guard = Guard(clearance, arm.joints, pen)
         safe_start = SafeStart(guard, arm)
         if safety.zero_error_deg is not None:
-            guard.settle(np.radians(safety.zero_error_deg))
+            guard.end_zeros.error = np.radians(safety.zero_error_deg)
         elif safety.keep_out and kind == REAL:
             eye_check = EyeCheck.unless_done(file.path, identity, guard)
     return Rig(

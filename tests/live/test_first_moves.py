@@ -4,7 +4,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from armlearn.rig.safety.guard import FIRST_REACH, LEASH
+from armlearn.rig.safety.belief import FIRST_RADIUS, PROBING_RADIUS
 from tests.live.bench import Bench, parts
 from tests.rig.files import NAMES
 
@@ -32,8 +32,8 @@ def test_a_sound_arm_starts_slow_and_small_and_is_let_go(name, tmp_path):
     bench = Bench(name, 2, noise=0.001, play_deg=1.0)
     assert bench.run(tmp_path, 14) is None
     steps = np.abs(np.diff(bench.path, axis=0)).max(axis=1)
-    assert steps[1] < 1.3 * FIRST_REACH
-    assert steps[:4].max() < 2.1 * LEASH
+    assert steps[1] < 1.3 * FIRST_RADIUS
+    assert steps[:4].max() < 2.1 * PROBING_RADIUS
     assert steps.max() > 1.0
     assert max(bench.speeds[:4]) < bench.joints.top_speed / 2 < bench.speeds[-1]
 
@@ -50,14 +50,14 @@ def test_a_wrong_zero_is_named(joint, degrees, seed, tmp_path):
 def test_short_steps_do_not_add_up_while_directions_are_in_doubt(tmp_path):
     bench = Bench("dynamixel", 7)
     assert bench.run(tmp_path, 6) is None
-    assert np.abs(np.array(bench.path) - bench.path[0]).max() < 1.1 * LEASH
+    assert np.abs(np.array(bench.path) - bench.path[0]).max() < 1.1 * PROBING_RADIUS
 
 
 def test_a_wrong_unit_stops_the_run_while_moves_are_short(tmp_path):
     bench = Bench("grbl", 4)
     bench.stretch = 10.0
     assert "unit" in bench.run(tmp_path, 20)
-    assert np.abs(np.array(bench.path) - bench.path[0]).max() < 1.1 * LEASH
+    assert np.abs(np.array(bench.path) - bench.path[0]).max() < 1.1 * PROBING_RADIUS
 
 
 def test_one_typo_does_not_stop_the_run(tmp_path):
@@ -83,7 +83,7 @@ def test_moves_are_clear_with_the_zeros_as_fitted(tmp_path):
     bench = Bench("dynamixel", 8, zeros_deg=np.array([0, 0, 12, 0]))
     assert bench.run(tmp_path, 20) is None
     guard, poses = bench.rig.guard, bench.rng.uniform(bench.low, bench.high, (4000, 4))
-    guard.settle(0.0)
+    guard.end_zeros.error = 0.0
     heights = bench.clearance.geometry.tips(poses + bench.zeros * [0, 1, 1, 0])[:, 2]
     assert heights[bench.clearance.free(poses)].min() < bench.clearance.link_radius
     assert heights[guard.free(poses)].min() > bench.clearance.link_radius

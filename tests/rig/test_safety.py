@@ -5,6 +5,7 @@ import sys
 
 import gymnasium
 import numpy as np
+import pandas as pd
 import pytest
 
 import armlearn
@@ -12,7 +13,7 @@ from armlearn.errors import HardwareError, UnsafeMoveError
 from armlearn.rig import open_rig
 from armlearn.rig.file import RigFile
 from armlearn.rig.safety import end_zeros
-from armlearn.rig.safety.guard import LEASH
+from armlearn.rig.safety.belief import PROBING_RADIUS
 from experiments.mistakes import run, run_with
 from tests.rig.files import NAMES, RIGS, Terminal, copy_rig, plugged_in
 
@@ -79,7 +80,7 @@ def test_a_loop_of_ones_own_stops_near_the_start_at_a_wrong_sign(tmp_path):
         with pytest.raises(HardwareError, match="joint2"):
             env.step(start)
     assert len(moves) == count
-    assert all(np.abs(goal - start).max() < 1.2 * LEASH for goal, _ in moves)
+    assert all(np.abs(goal - start).max() < 1.2 * PROBING_RADIUS for goal, _ in moves)
     assert all(speed < arm.joints.top_speed / 2 for _, speed in moves)
 
 
@@ -88,7 +89,7 @@ def test_an_arm_whose_sensor_sees_nothing_does_not_go_far():
         env.sensor.hide(lambda *_: True)
         with pytest.raises(HardwareError, match="saw nothing"):
             env.move([1.0, 0.0, 0.0])
-        assert np.abs(env.pose).max() < LEASH / 2
+        assert np.abs(env.pose).max() < PROBING_RADIUS / 2
 
 
 def test_a_pose_that_the_rig_file_forbids_is_refused_before_the_first_moves():
@@ -104,7 +105,9 @@ def test_the_last_zero_lies_within_a_stalk_of_the_marker(turn):
     arm, pose = clearance.geometry, np.zeros((1, 3))
     real = arm.tip_frames(pose + np.array([0, 0, turn]))[0] @ [0.06, 0.0, 0.08, 1.0]
     marker = np.linalg.solve(arm.base_from_tip, real)[:3]
-    low, high = end_zeros.last_zeros(clearance, marker, 0.1)
+    zeros = end_zeros.EndZeros(clearance, pen=False)
+    zeros.stalk, zeros.error = 0.1, np.pi
+    low, high = zeros.last(marker[None], 0.0)
     assert min(abs(low - turn), abs(high - turn)) < 1e-9
     tips = arm.tips(np.outer([low, high], [0, 0, 1]))
     assert np.linalg.norm(tips - real[:3], axis=1) == pytest.approx(0.1)
@@ -162,3 +165,21 @@ def test_an_emulated_arm_is_never_confirmed_by_eye():
     rig = open_rig(RIGS / "feetech.toml", emulate=True)
     with rig.env:
         assert rig.eye_check is None
+
+
+def test_a_resumed_run_keeps_a_touched_tool_off_the_table(command, tmp_path):
+    rig = copy_rig("dynamixel", tmp_path, (SAFETY, "zero_error_deg = 0\n"))
+    arguments = "learn", rig, "--emulate", "--out", tmp_path / "run", "--budget"
+    command(*arguments, 14)
+    assert command("teach", tmp_path / "run", "tool", "--tool", "0,0,120").status == 0
+    assert command(*arguments, 34).status == 0
+    run = armlearn.load(tmp_path / "run")
+    joints = pd.read_csv(tmp_path / "run" / "measurements.csv").filter(like="read_").to_numpy()
+    assert run.predict(joints[14:], frame="base", tool="touched")[:, 2].min() > 0.02
+
+
+def test_an_arm_with_narrow_limits_is_confirmed_within_them(tmp_path):
+    limits = "\nlow_deg = -15\nhigh_deg = 15"
+    changes = [(f'axis = "{axis}"', f'axis = "{axis}"{limits}') for axis in "XYZ"]
+    with open_rig(copy_rig("grbl", tmp_path, *changes), emulate=True).env as env:
+        assert env.move(env.arm.high) == pytest.approx(env.arm.high, abs=1e-3)

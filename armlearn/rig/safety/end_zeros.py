@@ -1,40 +1,76 @@
 """How far the zeros of the first and last joints may be off, which no sensor can see."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from armlearn.arrays import Floats
-from armlearn.kinematics.clearance import Clearance
+from armlearn.kinematics.clearance import Clearance, Unknowns
+from armlearn.rig.safety.evidence import hidden_zeros
 
 # A servo's horn can go on a quarter turn out. A person who looks at the arm sees much less.
 UNCONFIRMED, BY_EYE = np.radians([90.0, 10.0])
 # How far a marker's middle may be from the tool: on a stalk of 100 mm, or a share of the reach.
 LONGEST_STALK, STALK_OF_REACH = 0.13, 0.25
+# Rounding to these, in reaches and rad, spares laying out the checks after each measurement.
+POINT_STEP, ANGLE_STEP = 0.01, np.radians(3)
 WAY_OUT = (
     ". No sensor can see that zero; once you have checked it by eye, say how far it may be off as "
     "zero_error_deg under [safety]"
 )
 
 
-def longest_stalk(clearance: Clearance) -> float:
-    return max(LONGEST_STALK, STALK_OF_REACH * clearance.geometry.reach)
+class EndZeros:
+    """Errors are what to add to the angle read, in rad. A `pen` is its own marker."""
 
+    def __init__(self, clearance: Clearance, pen: bool) -> None:
+        self._clearance = clearance
+        self._hidden = hidden_zeros(clearance.geometry)[[0, -1]]
+        self.stalk = 0.0 if pen else max(LONGEST_STALK, STALK_OF_REACH * clearance.geometry.reach)
+        self.error = UNCONFIRMED
+        """The most that either may be off."""
+        self.touched: float | None = None
+        """The last one's error, once touches have shown it."""
 
-def last_zeros(clearance: Clearance, marker: Floats, stalk: float) -> tuple[float, float]:
-    """The errors of the last zero that bring the tool within `stalk` m of `marker`, in rad.
+    def around(
+        self, given: Unknowns, markers: Floats, marker_error: float, error: float | None = None
+    ) -> Unknowns:
+        """`given`, with fitted `markers` (m, 3), and the zeros that they and `error` leave open."""
+        error = self.error if error is None else error
+        step = POINT_STEP * self._clearance.geometry.reach
+        low, high = self.last(markers, marker_error)
+        if self.touched is None:
+            low = max(-error, min(0.0, ANGLE_STEP * np.floor(low / ANGLE_STEP)))
+            high = min(error, max(0.0, ANGLE_STEP * np.ceil(high / ANGLE_STEP)))
+        return replace(
+            given,
+            markers=tuple(dict.fromkeys(map(tuple, step * np.round(markers / step)))),
+            marker_error=step * np.floor(marker_error / step),
+            first_zero=(-error, error) if self._hidden[0] else (0.0, 0.0),
+            last_zero=(low, high),
+        )
 
-    `marker` (3,) is in the tip link's frame, as fitted with that zero nominal. With the tool and
-    the marker at distances r and m from the axis, h apart along it and φ apart about it, an error
-    z leaves them √(h² + r² + m² − 2 r m cos(z − φ)) apart. If that is too far for every z, it is φ.
-    """
-    arm = clearance.geometry
-    axis = arm.axes[-1]
-    points = np.array([clearance.tool_point, arm.base_from_tip[:3] @ np.append(marker, 1.0)])
-    heights = (points - arm.points[-1]) @ axis
-    tool, mark = points - arm.points[-1] - np.outer(heights, axis)
-    r, m = np.linalg.norm([tool, mark], axis=1)
-    if min(r, m) < clearance.link_radius:
-        return -np.pi, np.pi
-    middle = float(np.arctan2(np.cross(tool, mark) @ axis, tool @ mark))
-    cosine = (np.ptp(heights) ** 2 + r**2 + m**2 - stalk**2) / (2 * r * m)
-    half = float(np.arccos(np.clip(cosine, -1.0, 1.0)))
-    return middle - half, middle + half
+    def last(self, markers: Floats, marker_error: float) -> tuple[float, float]:
+        """The range of the last zero that leaves the tool within a stalk of any of `markers`.
+
+        They are (m, 3) in the tip link's frame, as fitted with that zero nominal. With the tool and
+        a marker at distances r and m from the axis, h apart along it and φ apart about it, an error
+        z leaves them √(h² + r² + m² − 2 r m cos(z − φ)) apart. If that is always too far, z is φ.
+        """
+        if self.touched is not None or not self._hidden[1]:
+            return self.touched or 0.0, self.touched or 0.0
+        arm = self._clearance.geometry
+        axis = arm.axes[-1]
+        placed = markers @ arm.base_from_tip[:3, :3].T + arm.base_from_tip[:3, 3]
+        points = np.vstack([self._clearance.tool_point, placed]) - arm.points[-1]
+        heights = points @ axis
+        spokes = points - np.outer(heights, axis)
+        radii = np.linalg.norm(spokes, axis=1)
+        if radii.min() < self._clearance.link_radius:
+            return -self.error, self.error
+        middles = np.arctan2(np.cross(spokes[0], spokes[1:]) @ axis, spokes[1:] @ spokes[0])
+        stalk = self.stalk and self.stalk + marker_error
+        squares = (heights[1:] - heights[0]) ** 2 + radii[0] ** 2 + radii[1:] ** 2 - stalk**2
+        halves = np.arccos(np.clip(squares / (2 * radii[0] * radii[1:]), -1.0, 1.0))
+        ends = np.clip([middles - halves, middles + halves], -self.error, self.error)
+        return float(ends.min()), float(ends.max())

@@ -43,7 +43,7 @@ class EyeCheck:
         content = json.dumps({TITLE: joints}, indent=2).encode() + b"\n"
         path = rig_file.with_suffix(".confirmed")
         if path.is_file() and path.read_bytes() == content:
-            guard.settle(BY_EYE)
+            guard.end_zeros.error = BY_EYE
             return None
         return cls(path, content, guard)
 
@@ -63,7 +63,7 @@ class EyeCheck:
                 "begin again with another --out"
             )
         if answer:
-            self.guard.settle(BY_EYE)
+            self.guard.end_zeros.error = BY_EYE
             # If it cannot be kept, the user is only asked again.
             with suppress(RunFolderError):
                 write_whole(self.path, self.content, mark=TITLE.encode())

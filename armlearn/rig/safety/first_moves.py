@@ -11,7 +11,8 @@ from armlearn.arrays import Bools, Floats
 from armlearn.env import ArmEnv
 from armlearn.errors import HardwareError, UnsafeMoveError
 from armlearn.hardware.drivers.base import SerialArm
-from armlearn.rig.safety.guard import FIRST_REACH, Guard
+from armlearn.rig.safety.belief import FIRST_RADIUS
+from armlearn.rig.safety.guard import Guard
 from armlearn.rig.safety.routes import pass_by, way_to
 
 SLOW = 1 / 3
@@ -39,7 +40,7 @@ def choose(env: ArmEnv, guard: Guard, rank: Rank, rng: np.random.Generator) -> F
                 return np.asarray(clear[0])
     # Only moving a joint shows its direction, so a short step must take some risk.
     for _ in range(LAST_TRIES):
-        poses = _some_joints(guard, here, _around(env, guard, FIRST_REACH, rng), rng)
+        poses = _some_joints(guard, here, _around(env, guard, FIRST_RADIUS, rng), rng)
         if len(poses := poses[guard.reachable(here, poses)]):
             poses = rank(poses)[:FEW_CANDIDATES]
             return np.asarray(poses[np.maximum(guard.risk(here, poses), EVEN_ODDS).argmin()])
@@ -51,8 +52,8 @@ def choose(env: ArmEnv, guard: Guard, rank: Rank, rng: np.random.Generator) -> F
 
 def _candidates(env: ArmEnv, guard: Guard, rng: np.random.Generator) -> Iterator[Floats]:
     """Sets of poses, for as long as none of them is clear."""
-    steps = STEPS[:1] if guard.on_leash else STEPS
-    if guard.on_leash or not guard.depths(env.pose[None])[0]:
+    steps = STEPS[:1] if guard.probing else STEPS
+    if guard.probing or not guard.depths(env.pose[None])[0]:
         yield from (_around(env, guard, step, rng) for step in steps)
         return
     # An arm inside the margin heads for the most room.
@@ -73,7 +74,7 @@ def _around(env: ArmEnv, guard: Guard, step: float, rng: np.random.Generator) ->
     low, high = np.clip([env.arm.low, env.arm.high], low, high)
     count = WIDE_CANDIDATES if guard.confirmed else NEAR_CANDIDATES
     poses = np.clip(low + (high - low) * rng.uniform(-0.15, 1.15, (count, len(low))), low, high)
-    new = cdist(poses, [here, *guard.poses]).min(axis=1) > FIRST_REACH / 10
+    new = cdist(poses, [here, *guard.poses]).min(axis=1) > FIRST_RADIUS / 10
     return np.asarray(poses[new])
 
 

@@ -60,9 +60,8 @@ class Guesses:
         joints = range(len(start))
         sets = (chosen for size in range(len(start) + 1) for chosen in combinations(joints, size))
         flips = [np.isin(joints, chosen) for chosen in islice(sets, MOST_SETS)]
-        corners = product(
-            *([0.0] if hidden else [-START, START] for hidden in hidden_zeros(geometry))
-        )
+        # The last zero is held in the fit, but where it starts decides where the marker does.
+        corners = product([0.0], *[[-START, START]] * (len(start) - 1))
         drawn = np.random.default_rng(0).permutation(list(corners))[: MOST_STARTS - 1]
         starts = [0 * start, *drawn[drawn.any(axis=1)]]
         apart = np.abs(start - offset) > np.radians(5)
@@ -80,7 +79,7 @@ class Hypotheses:
     """The guesses that the measurements leave, the rig file's first, and what each has fitted."""
 
     def __init__(self, geometry: Geometry, offset: Floats, start: Floats) -> None:
-        self._geometry = geometry
+        self.geometry = geometry
         self._all = Guesses.all(geometry, offset, start)
         levers = np.linalg.norm(geometry.jacobians(geometry.sample(64))[:, :3], axis=1)
         self._harmful = levers.max(axis=0) > HARMLESS * geometry.reach
@@ -104,7 +103,7 @@ class Hypotheses:
         wrong_zero = np.abs(self.fits.zeros).max() >= WRONG_ZERO
         return not ((reversed_joints & self._harmful).any() or wrong_zero)
 
-    def maps(self, sigmas: float, notable: float) -> list[tuple[Floats, Floats]]:
+    def sigma_points(self, sigmas: float, notable: float) -> tuple[Floats, Floats]:
         """Gains and shifts that give the joints' real angles from those read, for each guess.
 
         The rig file's comes first. It comes again `sigmas` each way along every principal axis of
@@ -121,7 +120,7 @@ class Hypotheses:
         zeros, gears = np.hsplit(errors, 2)
         signs = guesses.signs[rows]
         shifts = guesses.shifts[rows] + zeros - signs * gears * self._centre
-        return list(zip(signs * (1 + gears), shifts, strict=True))
+        return signs * (1 + gears), shifts
 
     def update(self, joints: Floats, tips: Floats, narrow: bool) -> None:
         """Judge by the rows of one setup. If `narrow`, only the guesses that are left count."""
@@ -141,7 +140,7 @@ class Hypotheses:
                 self._judge(self.guesses, joints, tips)
 
     def _judge(self, guesses: Guesses, joints: Floats, tips: Floats) -> None:
-        arm = self._geometry
+        arm = self.geometry
         angles = guesses.signs[:, None] * joints + guesses.shifts[:, None]
         fits = weigh(arm, angles, tips, guesses.wide, guesses.starts)
         flipped = (guesses.signs < 0).sum(axis=1)
@@ -190,7 +189,7 @@ class Hypotheses:
     @property
     def slip(self) -> str | None:
         """Set if the latest rows contradict those before them."""
-        if self.fits is None or self._lately <= OF_REACH * self._geometry.reach:
+        if self.fits is None or self._lately <= OF_REACH * self.geometry.reach:
             return None
         return (
             f"the last {IN_A_ROW} measurements contradict the earlier ones, by "
