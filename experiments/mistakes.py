@@ -117,9 +117,7 @@ def draw(file, rng, folder):
         if file.contents.arm.driver in ("feetech", "dynamixel"):
             read = rng.uniform(joints.low, joints.high) * 0.7
         start = np.where(flips, 2 * joints.offset - read, read)
-        if not (
-            (arm.low < start + zeros - PROBING_RADIUS) & (start + zeros + PROBING_RADIUS < arm.high)
-        ).all():
+        if np.min([start + zeros - arm.low, arm.high - start - zeros]) < PROBING_RADIUS:
             continue
         world = world_of(file, zeros, stalk, folder)
         cramped = any(map(world.touches, start + offsets))

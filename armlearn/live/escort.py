@@ -4,9 +4,23 @@ from armlearn.arrays import Floats
 from armlearn.kinematics.urdf import CALIBRATED_TIP
 from armlearn.live.caution import set_speed
 from armlearn.rig import Rig
+from armlearn.rig.safety.guard import Guard
 from armlearn.rig.safety.routes import pass_by, way_to
 from armlearn.storage.calibrated_arm import CalibratedArm
 from armlearn.storage.frames import MARKER, TOUCHED, Tool
+
+
+def inform(guard: Guard, arm: CalibratedArm) -> None:
+    """Tell the guard of a run's measurements, and of what its touches have shown."""
+    rows = arm.measurements
+    if rows.instrument.frame == "sensor" and rows.setup is not None:
+        guard.recall(rows.joints, rows.tips, rows.setup)
+        guard.require_sound(fresh=False)
+    else:
+        guard.trust(arm.model.tip_offset_)
+    if arm.is_chain and arm.frames.tool_touches:
+        guard.end_zeros.touched = arm.frames.settled[1]
+        guard.carry(arm.frames.tip_from_tool(TOUCHED)[:3, 3], fitted=True)
 
 
 class Escort:
@@ -16,18 +30,8 @@ class Escort:
         self._rig = rig
         self._frames = arm.frames
         self._moves = 0
-        if (guard := rig.guard) is None:
-            return
-        rows = arm.measurements
-        if rows.instrument.frame == "sensor" and rows.setup is not None:
-            guard.recall(rows.joints, rows.tips, rows.setup)
-            guard.require_sound(fresh=False)
-        else:
-            guard.trust(arm.model.tip_offset_)
-        if arm.is_chain:
-            guard.end_zeros.touched = arm.frames.settled[1]
-            if arm.frames.tool_touches:
-                guard.carry(arm.frames.tip_from_tool(TOUCHED)[:3, 3], fitted=True)
+        if rig.guard is not None:
+            inform(rig.guard, arm)
 
     def carry(self, tool: Tool) -> None:
         fitted = tool is None or (

@@ -5,8 +5,10 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
+from armlearn.calibration.loading import load_arm
 from armlearn.live.board import look_for_board
 from armlearn.live.caution import PoseChooser
+from armlearn.live.escort import inform
 from armlearn.live.loop import Loop, measure, rig_learner
 from armlearn.live.recheck import recheck
 from armlearn.live.request import Request
@@ -20,6 +22,7 @@ from armlearn.storage.calibrated_arm import CalibratedArm
 from armlearn.storage.folder import NOMINAL_URDF, RIG, RunFolder
 from armlearn.storage.motors import LEROBOT_COPY
 from armlearn.storage.record import Record
+from armlearn.storage.taught import read_taught
 
 # A chain's choice after a fresh fit takes time in proportion, and more choose no better.
 REFERENCE_POSES = 384
@@ -65,6 +68,8 @@ def learn(
         if stream:
             logger.info(f"Resuming {folder.path}, which has {stream} poses.")
         if not (reached := target.reached(loop)) and len(journal.visits) < budget:
+            if rig.guard and read_taught(folder):
+                inform(rig.guard, load_arm(folder))
             with moving():
                 caution = PoseChooser(rig, journal, seed, ask) if rig.driver else None
                 if not folder.started:

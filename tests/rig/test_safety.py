@@ -1,6 +1,7 @@
 """Wrong rig files on the emulated rigs, judged by PyBullet, and the environment's guard."""
 
 import io
+import re
 import sys
 
 import gymnasium
@@ -168,11 +169,19 @@ def test_an_emulated_arm_is_never_confirmed_by_eye():
 
 
 def test_a_resumed_run_keeps_a_touched_tool_off_the_table(command, tmp_path):
-    rig = copy_rig("dynamixel", tmp_path, (SAFETY, "zero_error_deg = 0\n"))
+    rig = copy_rig("feetech", tmp_path)
+    text = re.sub(r"(low|high)_deg.*", "", rig.read_text("utf-8").split("[sensor]")[0])
+    rig.write_text(text + '[sensor]\nkind = "prompt"\nemulated_noise_mm = 0.1\n', "utf-8")
     arguments = "learn", rig, "--emulate", "--out", tmp_path / "run", "--budget"
     command(*arguments, 14)
-    assert command("teach", tmp_path / "run", "tool", "--tool", "0,0,120").status == 0
-    assert command(*arguments, 34).status == 0
+    run = armlearn.load(tmp_path / "run")
+    pitches = np.radians([-5, 15, 35, 55] * 2)
+    leaning = np.column_stack([np.cos(pitches), 0 * pitches, -np.sin(pitches)])
+    how = {"frame": "base", "tool": [0, 0, 0.09], "direction": leaning, "angle_tolerance": 0.2}
+    postures = run.solve([[0.34, 0, 0.1]] * 8, **how)
+    postures[:, 4] = np.repeat([-1.0, 1.0], 4)
+    run.teach("tool", pd.DataFrame(postures, columns=[f"J{n} (rad)" for n in range(1, 6)]))
+    assert command(*arguments, 44).status == 0
     run = armlearn.load(tmp_path / "run")
     joints = pd.read_csv(tmp_path / "run" / "measurements.csv").filter(like="read_").to_numpy()
     assert run.predict(joints[14:], frame="base", tool="touched")[:, 2].min() > 0.02
@@ -182,4 +191,4 @@ def test_an_arm_with_narrow_limits_is_confirmed_within_them(tmp_path):
     limits = "\nlow_deg = -15\nhigh_deg = 15"
     changes = [(f'axis = "{axis}"', f'axis = "{axis}"{limits}') for axis in "XYZ"]
     with open_rig(copy_rig("grbl", tmp_path, *changes), emulate=True).env as env:
-        assert env.move(env.arm.high) == pytest.approx(env.arm.high, abs=1e-3)
+        assert env.move(env.arm.low) == pytest.approx(env.arm.low, abs=1e-3)

@@ -22,6 +22,7 @@ WIDE_CANDIDATES, NEAR_CANDIDATES = 512, 192
 # The best candidate is usually clear, so the rest wait in batches that end here.
 BATCHES = (4, 32)
 FEW_CANDIDATES, LAST_TRIES = 32, 16
+SAME = np.radians(0.5)
 TIERS = 48
 EVEN_ODDS = 0.5
 # If no wide move is clear, shorter ones are tried.
@@ -40,7 +41,7 @@ def choose(env: ArmEnv, guard: Guard, rank: Rank, rng: np.random.Generator) -> F
                 return np.asarray(clear[0])
     # Only moving a joint shows its direction, so a short step must take some risk.
     for _ in range(LAST_TRIES):
-        poses = _some_joints(guard, here, _around(env, guard, FIRST_RADIUS, rng), rng)
+        poses = _some_joints(env, guard, _around(env, guard, FIRST_RADIUS, rng), rng)
         if len(poses := poses[guard.reachable(here, poses)]):
             poses = rank(poses)[:FEW_CANDIDATES]
             return np.asarray(poses[np.maximum(guard.risk(here, poses), EVEN_ODDS).argmin()])
@@ -58,7 +59,7 @@ def _candidates(env: ArmEnv, guard: Guard, rng: np.random.Generator) -> Iterator
         return
     # An arm inside the margin heads for the most room.
     poses = np.vstack([_around(env, guard, step, rng) for step in steps])
-    poses = np.vstack([poses, _some_joints(guard, env.pose, poses, rng)])
+    poses = np.vstack([poses, _some_joints(env, guard, poses, rng)])
     depths = guard.depths(np.vstack([env.pose, poses]))[1:]
     yield poses[depths == 0]
     yield from np.array_split(poses[np.argsort(depths)], TIERS)
@@ -74,13 +75,16 @@ def _around(env: ArmEnv, guard: Guard, step: float, rng: np.random.Generator) ->
     low, high = np.clip([env.arm.low, env.arm.high], low, high)
     count = WIDE_CANDIDATES if guard.confirmed else NEAR_CANDIDATES
     poses = np.clip(low + (high - low) * rng.uniform(-0.15, 1.15, (count, len(low))), low, high)
-    new = cdist(poses, [here, *guard.poses]).min(axis=1) > FIRST_RADIUS / 10
+    new = cdist(poses, [here, *guard.poses]).min(axis=1) > SAME
     return np.asarray(poses[new])
 
 
-def _some_joints(guard: Guard, pose: Floats, poses: Floats, rng: np.random.Generator) -> Floats:
+def _some_joints(env: ArmEnv, guard: Guard, poses: Floats, rng: np.random.Generator) -> Floats:
     """Moving few joints at a time finds the narrow ways too."""
-    here = np.clip(pose, *guard.region(pose))
+    here = np.clip(env.pose, *guard.region(env.pose))
+    # A joint that was sent to its limit may read a little beyond it.
+    inside = np.clip(here, env.arm.low, env.arm.high)
+    here = np.where(np.abs(inside - here) < SAME, inside, here)
     poses = np.where(rng.random(poses.shape) < 0.6, poses, here)
     return np.asarray(poses[(poses != here).any(axis=1)])
 
