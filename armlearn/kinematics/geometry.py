@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from armlearn.arrays import Bools, Floats
 from armlearn.errors import InputError
 from armlearn.kinematics import batch, forward
-from armlearn.kinematics.transforms import basis_around
+from armlearn.kinematics.transforms import basis_around, rigid
 from armlearn.space import Space
 
 
@@ -120,6 +120,11 @@ class Geometry:
         return basis_around(normal)[0] if parallel else None
 
     @cached_property
+    def levelled(self) -> Self:
+        """The same arm in a frame whose z is the normal of its `plane`, if it has one."""
+        return self if self.plane is None else self.seen_from(rigid(self.plane, 0.0))
+
+    @cached_property
     def reach(self) -> float:
         """The arm's size in metres: about the farthest that the tip gets from the first joint."""
         return float(np.linalg.norm(self.tips(self.sample(2048)) - self.points[0], axis=1).max())
@@ -155,7 +160,7 @@ class Geometry:
         return self.bounds
 
     def amounts(self, joints: Floats) -> Floats:
-        """How far each moving joint has moved (m, N), for poses as columns (n, N)."""
+        """How far each moving joint has moved (..., m, N), for poses as columns (..., n, N)."""
         return self.drive @ joints + self.drive_offset[:, None]
 
     def tips(self, poses: ArrayLike) -> Floats:

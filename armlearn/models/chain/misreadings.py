@@ -1,7 +1,7 @@
 """The search for the way in which joints and points were misread, if they were.
 
-`likeliest` goes through the usual mistakes of a table. `weigh` compares given guesses on the few
-rows of a live run's start, where the arm's own errors could be taken for a reversed joint.
+It scores a guess by how well the URDF then aligns. On the few rows of a live run's start, where the
+arm's own errors could be taken for a reversed joint, `evidence.weigh` scores the `flip_sets`.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,6 @@ import numpy as np
 from armlearn.arrays import Bools, Floats
 from armlearn.kinematics.alignment import align
 from armlearn.kinematics.geometry import Geometry
-from armlearn.kinematics.transforms import rigid
 from armlearn.units import UNITS
 
 BEAM, MOST_MISTAKES = 12, 5
@@ -59,9 +58,7 @@ def flip_sets(joints: int, most: int) -> Bools:
 
 def tool_frames(geometry: Geometry, guesses: Floats) -> Floats:
     """(..., n, 4, 4) at the joints `guesses` (..., n, d), with z across a planar arm."""
-    frames = geometry.tip_frames(guesses.reshape(-1, guesses.shape[-1]))
-    if geometry.plane is not None:
-        frames = rigid(geometry.plane, 0.0) @ frames
+    frames = geometry.levelled.tip_frames(guesses.reshape(-1, guesses.shape[-1]))
     return frames.reshape(*guesses.shape[:-1], 4, 4)
 
 

@@ -6,7 +6,7 @@ export. The first two run it hundreds of times, where SciPy's overhead would out
 Joint j turns about, or slides along, its line by angle + gear · travel + zero. With the tip's
 point, the lines are those of the pose at which that is 0 for all. It minimises
 
-    Σ weight · ((1 + scale) · target − tip)² + variance · Σ (value / std)²
+    Σ weight · (target − (1 + scale) · tip)² + variance · Σ (value / std)²
 """
 
 import math
@@ -23,7 +23,7 @@ from armlearn.models.numerics import cholesky_factor, cholesky_solve
 
 # A joint's six values: a tilt and a shift along each of two directions across its axis, then these.
 TILT, SHIFT, GEAR, ZERO = slice(0, 2), slice(2, 4), 4, 5
-# The last six: the tip's shift, the targets' scale, and two that are not used.
+# The last six: the tip's shift, the whole arm's scale, and two that are not used.
 TIP, SCALE = slice(0, 3), 3
 
 
@@ -65,14 +65,16 @@ class RigidFitter:
         weights: Floats,
         variance: float = 0.0,
         damping: float = 1e-9,
+        longest: float = np.inf,
         rounds: int = 30,
     ) -> RigidFit:
         """To `targets` and their `weights` (3, n), at `angles` and `travels` (m, n); C-ordered.
 
-        A `variance` of 0 follows the residuals. `damping` is the first, per row.
+        A `variance` of 0 follows the residuals. `damping` is the first, per row, and no
+        parameter changes by more than `longest` in a step.
         """
         problem = self.slides, self._columns, angles, travels, targets, np.sqrt(weights)
-        return _descend(start, problem, self.precisions, variance, damping, rounds)
+        return _descend(start, problem, self.precisions, variance, damping, longest, rounds)
 
 
 Problem = tuple[Bools, Ints, Floats, Floats, Floats, Floats]
@@ -129,14 +131,15 @@ def _linearise(arm: RigidArm, problem: Problem, columns: Floats) -> Floats:
                     tilt = cross(shift, add_scaled(column(tips, n), -1.0, point))
                 _put(columns[places[j, i]], n, tilt)
                 _put(columns[places[j, 2 + i]], n, shift)
+    scale = 1 + arm.values[joints, SCALE]
     for k in range(3):
         for n in range(count):
-            columns[places[joints, SCALE], k, n] = -targets[k, n]
-            tips[k, n] = (1 + arm.values[joints, SCALE]) * targets[k, n] - tips[k, n]
-            columns[size, k, n] = tips[k, n]
+            columns[places[joints, SCALE], k, n] = tips[k, n] / scale
+            tips[k, n] = targets[k, n] - scale * tips[k, n]
+            columns[size, k, n] = tips[k, n] / scale
         for p in range(size + 1):
             for n in range(count):
-                columns[p, k, n] *= roots[k, n]
+                columns[p, k, n] *= scale * roots[k, n]
     return tips
 
 
@@ -166,6 +169,7 @@ def _descend(
     precisions: Floats,
     variance: float,
     damping: float,
+    longest: float,
     rounds: int,
 ) -> RigidFit:
     places = problem[1]
@@ -204,5 +208,5 @@ def _descend(
         if damping > 1e3 or not cholesky_factor(factor, size):
             break
         cholesky_solve(factor, step, size)
-        trial = _moved(best.arm, places, step)
+        trial = _moved(best.arm, places, step * min(1.0, longest / np.abs(step).max()))
     return best

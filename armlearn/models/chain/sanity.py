@@ -14,6 +14,7 @@ from armlearn.errors import InputError
 from armlearn.instruments import Instrument, Point
 from armlearn.kinematics.alignment import Alignment, align
 from armlearn.kinematics.geometry import Geometry
+from armlearn.messages import millimetres
 from armlearn.models.chain import misreadings
 from armlearn.models.chain.estimate import Estimate, Rows
 from armlearn.models.chain.fitting import Fit, aligned
@@ -97,10 +98,10 @@ def require_explained(fit: Fit, source: Source, error: float | None = None) -> N
     # An arm that is only noisy gains nothing by correction, and still follows its joints.
     elif error > HOPELESS * size and not nominal < error < ONLY_NOISY * deviation:
         raise InputError(
-            f"the measurements do not match the URDF: even corrected, it misses held-out rows by "
-            f"{1000 * error:.3g} mm. Check that it is "
-            "this arm's URDF, that --tip carries the marker, that the rows are in step, that no "
-            "joint is flipped (--joint-map), and that the sensor stayed in place"
+            "the measurements do not match the URDF: even corrected, it misses held-out rows by "
+            f"{millimetres(error)}. Check that it is this arm's URDF, that --tip carries the "
+            "marker, that the rows are in step, that no joint is flipped (--joint-map), and that "
+            "the sensor stayed in place"
         )
 
 
@@ -234,37 +235,33 @@ def _require_one_frame(fit: Fit, source: Source, error: float) -> None:
     if better < error / 2.5:
         raise InputError(
             f"the sensor or the base seems to have moved at about {source.lines(np.array([first]))}"
-            f": a second sensor frame from there on cuts the error from {1000 * error:.3g} mm to "
-            f"{1000 * better:.3g} mm. Add a column `setup` whose number rises there"
+            f": a second sensor frame from there on cuts the error from {millimetres(error)} to "
+            f"{millimetres(better)}. Add a column `setup` whose number rises there"
         )
 
 
 def _require_serial(rows: Rows, residuals: Floats, error: float, size: float) -> None:
-    missed = (
-        f"no serial chain fits these measurements: it misses held-out rows by {1000 * error:.3g} mm"
-    )
-    correlation = np.vdot(residuals, residuals[nearest_others(rows.joints)]) / np.vdot(
-        residuals, residuals
-    )
-    if correlation < SMOOTH and error < HOPELESS * size:
+    shared = np.vdot(residuals, residuals[nearest_others(rows.joints)])
+    if shared < SMOOTH * np.vdot(residuals, residuals) and error < HOPELESS * size:
         return
     from sklearn.model_selection import KFold, cross_val_predict
 
     from armlearn.models.gaussian_process import GaussianProcess
 
+    missed = (
+        f"no serial chain fits these measurements: it misses held-out rows by {millimetres(error)}"
+    )
     few = rows.take(_evenly(rows, ROWS_COMPARED))
     folds = KFold(min(5, len(few.joints)), shuffle=True, random_state=0)
     guessed = cross_val_predict(GaussianProcess(), few.joints, few.readings, cv=folds)
     if (rival := rms_length(guessed - few.readings)) < error / 2:
         raise InputError(
-            f"{missed}, and a Gaussian process by "
-            f"{1000 * rival:.3g} mm. For a five-bar or other closed linkage, try --model gp; for "
-            "coupled joints, --joint-map"
+            f"{missed}, and a Gaussian process by {millimetres(rival)}. For a five-bar or other "
+            "closed linkage, try --model gp; for coupled joints, --joint-map"
         )
     if error > HOPELESS * size:
         raise InputError(
-            f"{missed}. Check that the rows are in step, "
-            "that the joints run from base to tip and are not coupled (--joint-map), and whether "
-            'the angles are in degrees. A slide needs its unit in its title, as in "J3 (mm)". For '
-            "a closed linkage, try --model gp"
+            f"{missed}. Check that the rows are in step, that the joints run from base to tip and "
+            "are not coupled (--joint-map), and whether the angles are in degrees. A slide needs "
+            'its unit in its title, as in "J3 (mm)". For a closed linkage, try --model gp'
         )

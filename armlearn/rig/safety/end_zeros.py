@@ -6,7 +6,7 @@ import numpy as np
 
 from armlearn.arrays import Floats
 from armlearn.kinematics.clearance import Clearance, Unknowns
-from armlearn.rig.safety.evidence import hidden_zeros
+from armlearn.models.chain.evidence import hidden_zeros
 
 # A servo's horn can go on a quarter turn out. A person who looks at the arm sees much less.
 UNCONFIRMED, BY_EYE = np.radians([90.0, 10.0])

@@ -6,7 +6,7 @@ rule it out.
 """
 
 from dataclasses import dataclass, fields, replace
-from itertools import combinations, islice, product
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,8 @@ from armlearn.arrays import Bools, Floats, Ints, spread
 from armlearn.hardware.drivers.joints import REST_SLACK
 from armlearn.kinematics.geometry import Geometry
 from armlearn.messages import millimetres
-from armlearn.rig.safety.evidence import Evidence, hidden_zeros, weigh
+from armlearn.models.chain.evidence import Evidence, hidden_zeros, weigh
+from armlearn.models.chain.misreadings import flip_sets
 
 # All the sets of seven joints. A longer arm gets those with the fewest reversed.
 MOST_SETS = 128
@@ -57,16 +58,13 @@ class Guesses:
         A wrong `sign` mirrors a joint about its `offset`, or about `start` if the offset was
         chosen to make that pose read right.
         """
-        joints = range(len(start))
-        sets = (chosen for size in range(len(start) + 1) for chosen in combinations(joints, size))
-        flips = [np.isin(joints, chosen) for chosen in islice(sets, MOST_SETS)]
         # The last zero is held in the fit, but where it starts decides where the marker does.
         corners = product([0.0], *[[-START, START]] * (len(start) - 1))
         drawn = np.random.default_rng(0).permutation(list(corners))[: MOST_STARTS - 1]
         starts = [0 * start, *drawn[drawn.any(axis=1)]]
         apart = np.abs(start - offset) > np.radians(5)
         rows = []
-        for flip in flips:
+        for flip in flip_sets(len(start), MOST_SETS):
             sign = np.where(flip, -1.0, 1.0)
             rows.append((sign, 2 * flip * offset, False, starts[0]))
             rows += [(sign, 2 * flip * offset, True, zeros) for zeros in starts]
