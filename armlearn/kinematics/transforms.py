@@ -35,10 +35,9 @@ def basis_around(axes: Floats) -> Floats:
 
 
 def nearest_rotation(moments: Floats) -> Floats:
-    """Kabsch's solution for `moments` (..., k, 3). With k = 2, either side of a plane will do."""
-    left, _, right = np.linalg.svd(moments, full_matrices=False)
-    if moments.shape[-2] == 3:
-        left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+    """Kabsch's solution for `moments` (..., 3, 3). SciPy's `from_matrix` refuses a singular one."""
+    left, _, right = np.linalg.svd(moments)
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
     return np.asarray(left @ right)
 
 

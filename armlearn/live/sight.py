@@ -8,7 +8,7 @@ import numpy as np
 from armlearn.arrays import Bools, Floats
 from armlearn.data.journal import Visit
 from armlearn.kinematics.geometry import Geometry
-from armlearn.kinematics.placement import Placement
+from armlearn.kinematics.alignment import align
 from armlearn.kinematics.transforms import nearest_rotation, rigid
 
 FEWEST_ROWS, MOST_ROWS = 4, 48
@@ -50,11 +50,11 @@ class Sight:
         if len(seen) < FEWEST_ROWS or not turned:
             return poses
         tools = self._geometry.tip_frames(np.array([visits[number].read for number in seen]))
-        found = Placement.fit(tools[None], np.array([[visits[number].reading for number in seen]]))
-        camera_from_base = rigid(found.rotation[0], found.shift[0])
+        points = np.array([visits[number].reading for number in seen])
+        camera_from_base, offset = align(tools, points)
         markers = [self._rotations[seen[row]] for row in turned]
         mounts = (camera_from_base @ tools[turned])[:, :3, :3].mT @ markers
-        tool_from_marker = rigid(nearest_rotation(mounts.sum(axis=0)), found.offset[0])
+        tool_from_marker = rigid(nearest_rotation(mounts.sum(axis=0)), offset)
         visible = self._camera.would_see(
             camera_from_base @ self._geometry.tip_frames(poses) @ tool_from_marker
         )

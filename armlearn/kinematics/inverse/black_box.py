@@ -89,39 +89,39 @@ def _move_on(function: Function, goal: Floats, trail: list[Floats]) -> tuple[Flo
 def _descend(function: Function, goals: Floats, starts: Floats) -> tuple[Floats, Floats]:
     """Levenberg-Marquardt in the unit cube, on all rows at once; poses and distances left."""
     poses = np.clip(starts, 0.0, 1.0)
-    misses, slopes = _linearise(function, goals, poses)
-    distances = np.nan_to_num(np.linalg.norm(misses, axis=1), nan=np.inf, posinf=np.inf)
+    residuals, jacobians = _linearise(function, goals, poses)
+    distances = np.nan_to_num(np.linalg.norm(residuals, axis=1), nan=np.inf, posinf=np.inf)
     damping = np.full(len(poses), 1e-3)
     rows = np.flatnonzero(np.isfinite(distances))
     for _ in range(_ITERATIONS):
         rows = rows[distances[rows] > 0.01 * TOLERANCE]
         if len(rows) == 0:
             break
-        trials = _step(poses[rows], slopes[rows], misses[rows], damping[rows])
-        new_misses, new_slopes = _linearise(function, goals[rows], trials)
-        new_distances = np.linalg.norm(new_misses, axis=1)
-        better = (new_distances < distances[rows]) & ~_crossed_fold(slopes[rows], new_slopes)
+        trials = _step(poses[rows], jacobians[rows], residuals[rows], damping[rows])
+        new_residuals, new_jacobians = _linearise(function, goals[rows], trials)
+        new_distances = np.linalg.norm(new_residuals, axis=1)
+        better = (new_distances < distances[rows]) & ~_crossed_fold(jacobians[rows], new_jacobians)
         stalled = better & (new_distances > (1 - 1e-4) * distances[rows])
         moved = rows[better]
-        poses[moved], misses[moved] = trials[better], new_misses[better]
-        distances[moved], slopes[moved] = new_distances[better], new_slopes[better]
+        poses[moved], residuals[moved] = trials[better], new_residuals[better]
+        distances[moved], jacobians[moved] = new_distances[better], new_jacobians[better]
         damping[rows] = np.maximum(damping[rows] * np.where(better, 0.2, 10.0), 1e-12)
         rows = rows[~stalled & (damping[rows] < 1e3)]
     return poses, distances
 
 
 def _linearise(function: Function, goals: Floats, poses: Floats) -> tuple[Floats, Floats]:
-    """Misses (K, outputs), and slopes (K, n, outputs) by differences towards the cube's middle."""
+    """Residuals (K, outputs), and transposed Jacobians (K, n, outputs) by differences towards the cube's middle."""
     count, n = poses.shape
     nudges = np.where(poses < 0.5, _DIFFERENCE, -_DIFFERENCE)
     nudged = poses[:, None] + nudges[:, None] * np.eye(n + 1, n, -1)
     values = function(nudged.reshape(-1, n)).reshape(count, n + 1, -1)
-    slopes = (values[:, 1:] - values[:, :1]) / nudges[:, :, None]
-    return goals - values[:, 0], np.nan_to_num(slopes)
+    jacobians = (values[:, 1:] - values[:, :1]) / nudges[:, :, None]
+    return goals - values[:, 0], np.nan_to_num(jacobians)
 
 
 def _crossed_fold(before: Floats, after: Floats) -> Bools:
-    """Did the slopes turn into their mirror image, as they do when an elbow changes sides?"""
+    """Did the Jacobians turn into their mirror image, as they do when an elbow changes sides?"""
     _, n, outputs = before.shape
     overlap = before @ after.mT if n < outputs else before.mT @ after
     # The ridge keeps an output that never changes from making every determinant zero.
@@ -129,11 +129,11 @@ def _crossed_fold(before: Floats, after: Floats) -> Bools:
     return np.asarray(np.linalg.det(overlap + ridge) < 0)
 
 
-def _step(poses: Floats, slopes: Floats, misses: Floats, damping: Floats) -> Floats:
+def _step(poses: Floats, jacobians: Floats, residuals: Floats, damping: Floats) -> Floats:
     """The next poses to try. An input that presses on its bound is held."""
-    gradient = slopes @ misses[:, :, None]
+    gradient = jacobians @ residuals[:, :, None]
     free = np.where(gradient[:, :, 0] > 0, poses < 1, poses > 0)[:, :, None]
-    normal = (slopes * free) @ (slopes * free).mT
+    normal = (jacobians * free) @ (jacobians * free).mT
     ridge = damping * np.trace(normal, axis1=1, axis2=2) + 1e-30
     normal += ridge[:, None, None] * np.eye(poses.shape[1])
     steps = np.linalg.solve(normal, gradient * free)[:, :, 0]

@@ -42,7 +42,7 @@ def _rotation_vector(sine_axis: Vector, cos: float, spare_axis: Vector) -> Vecto
 
 
 @vector_kernel
-def _misses(
+def _residuals(
     task: Task, goal: Floats, frame: Floats, pointing: float, turning: float
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """The shift to the target, the turns to its direction and to its rotation, the tool's axis."""
@@ -115,14 +115,14 @@ def _descend(
     n = len(pose)
     for i in range(n):
         trial[i] = pose[i]
-    cost, distance, angle, caution = np.inf, np.inf, np.inf, 0.15
+    cost, distance, angle, damping = np.inf, np.inf, np.inf, 0.15
     for _ in range(_ITERATIONS):
         place(chain, trial, axes, points, frame)
-        shift, swing, twist, axis = _misses(task, goal, frame, pointing, turning)
+        shift, swing, twist, axis = _residuals(task, goal, frame, pointing, turning)
         new_cost = dot(shift, shift) + pointing * dot(swing, swing) + turning * dot(twist, twist)
         if new_cost < cost:
-            stalled = new_cost > (1 - pace[1]) * cost and caution < 0.5
-            cost, caution = new_cost, max(0.4 * caution, 1e-7)
+            stalled = new_cost > (1 - pace[1]) * cost and damping < 0.5
+            cost, damping = new_cost, max(0.4 * damping, 1e-7)
             distance = math.sqrt(dot(shift, shift))
             angle = math.sqrt(max(dot(swing, swing), dot(twist, twist)))
             for i in range(n):
@@ -145,9 +145,9 @@ def _descend(
                     normal[i, j] = dot(move, (jacobian[0, j], jacobian[1, j], jacobian[2, j]))
                     normal[i, j] += dot(weighed, (jacobian[3, j], jacobian[4, j], jacobian[5, j]))
         else:
-            caution *= 8.0
-        # Damping that fades with the miss keeps convergence fast at a singular pose too.
-        _damped_step(task, pose, caution * math.sqrt(cost) + 1e-14, scratch)
+            damping *= 8.0
+        # Damping that fades with the error keeps convergence fast at a singular pose too.
+        _damped_step(task, pose, damping * math.sqrt(cost) + 1e-14, scratch)
         longest = 0.0
         for i in range(n):
             longest = max(longest, abs(step[i]))
@@ -198,9 +198,9 @@ def refine(
     keep: bool,
     path: bool,
     poses: Floats,
-    misses: Floats,
+    errors: Floats,
 ) -> None:
-    """Move each of `poses` (N, n) to its goal, and fill `misses` (N, 2) with distance and angle.
+    """Move each of `poses` (N, n) to its goal, and fill `errors` (N, 2) with distance and angle.
 
     The chain stands at pose + offset. With `keep`, spare freedom approaches the goal's rotation.
     Joint `elbow` stays within a quarter turn of the row's `sides` (N,). On a `path`, each
@@ -243,6 +243,6 @@ def refine(
                 break
         for i in range(n):
             poses[row, i] = min(max(pose[i] - offsets[row, i], task[0][i]), task[1][i])
-        misses[row, 0], misses[row, 1] = distance, angle
+        errors[row, 0], errors[row, 1] = distance, angle
         if solved:
             last = row

@@ -27,7 +27,7 @@ _CORRECTION_ROUNDS = 60
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The strategy around `descent.refine`. Misses are (K, 2): distance in m, angle in rad."""
+    """The strategy around `descent.refine`. Errors are (K, 2): distance in m, angle in rad."""
 
     geometry: Geometry
     goals: Floats
@@ -38,15 +38,15 @@ class Search:
     turned: bool
     angle_tolerance: float
 
-    def met(self, misses: Floats) -> Bools:
-        return (misses[:, 0] <= 0.5 * TOLERANCE) & (misses[:, 1] <= self.angle_tolerance)
+    def met(self, errors: Floats) -> Bools:
+        return (errors[:, 0] <= 0.5 * TOLERANCE) & (errors[:, 1] <= self.angle_tolerance)
 
     def refine(
         self, rows: Ints, starts: Floats, keep: bool = False, path: bool = False
     ) -> tuple[Floats, Floats]:
-        """Poses and misses from one descent per row, each with the elbow on its start's side."""
+        """Poses and errors from one descent per row, each with the elbow on its start's side."""
         arm = self.scaled
-        goals, poses, misses = self.goals[rows], starts / self.units, np.empty((len(rows), 2))
+        goals, poses, errors = self.goals[rows], starts / self.units, np.empty((len(rows), 2))
         goals[:, : descent.DIRECTION] /= self.size
         task = (arm.low, arm.high, self.tool_axis, (np.arange(3) < self.dimensions).astype(float))
         demands = (self.pointed, self.turned, 0.5 * TOLERANCE / self.size, self.angle_tolerance)
@@ -58,15 +58,15 @@ class Search:
             if path:
                 sides[:] = sides[0]
         descent.refine(
-            arm.chain, task, demands, goals, offsets, elbow, sides, keep, path, poses, misses
+            arm.chain, task, demands, goals, offsets, elbow, sides, keep, path, poses, errors
         )
         poses = np.clip(poses * self.units, self.geometry.low, self.geometry.high)
-        return poses, misses * (self.size, 1.0)
+        return poses, errors * (self.size, 1.0)
 
     def find(self, rows: Ints, near: Floats, keep: bool) -> tuple[Floats, Floats]:
         """Descend from `near`, and where that fails, from poses all over the joints' ranges."""
-        poses, misses = self.refine(rows, near, keep)
-        lost = np.flatnonzero(~self.met(misses))
+        poses, errors = self.refine(rows, near, keep)
+        lost = np.flatnonzero(~self.met(errors))
         # No restart helps a target beyond the arm stretched straight.
         lost = lost[~self._beyond_reach(rows[lost])]
         successes, nearest = np.zeros(len(rows)), np.full(len(rows), np.inf)
@@ -76,43 +76,43 @@ class Search:
                 break
             ranked = self._likely_starts(rows[pending], range(first, last))
             for starts in ranked.T:
-                found, found_misses = self.refine(rows[pending], self._samples[starts])
-                found, met = self._unwind(found, near[pending]), self.met(found_misses)
+                found, found_errors = self.refine(rows[pending], self._samples[starts])
+                found, met = self._unwind(found, near[pending]), self.met(found_errors)
                 apart = np.linalg.norm((found - near[pending]) / self.units, axis=1)
-                closer = (found_misses - misses[pending]) @ (1 / self.size, _ANGLE_LENGTH) < 0
+                closer = (found_errors - errors[pending]) @ (1 / self.size, _ANGLE_LENGTH) < 0
                 better = np.where(met, apart < nearest[pending], closer & (successes[pending] == 0))
                 won = pending[better]
-                poses[won], misses[won] = found[better], found_misses[better]
+                poses[won], errors[won] = found[better], found_errors[better]
                 nearest[pending[better & met]] = apart[better & met]
                 successes[pending] += met
             pending = pending[successes[pending] == 0]
         if keep:
-            self._improve(rows, poses, misses, np.flatnonzero(successes))
-        return self._unwind(poses, near), misses
+            self._improve(rows, poses, errors, np.flatnonzero(successes))
+        return self._unwind(poses, near), errors
 
     def follow(self, near: Floats, keep: bool) -> tuple[Floats, Floats]:
         """Find the first target that can be reached at all, and move on from there."""
         rows = np.arange(len(near))
-        poses, misses = near.copy(), np.empty((len(near), 2))
+        poses, errors = near.copy(), np.empty((len(near), 2))
         first, met = 0, np.zeros(1, bool)
         while not met.any():
             if first >= len(rows):
-                return poses, misses
+                return poses, errors
             block = slice(first, 2 * first + 1)
-            poses[block], misses[block] = self.find(rows[block], near[block], keep)
-            met, first = self.met(misses[block]), block.stop
+            poses[block], errors[block] = self.find(rows[block], near[block], keep)
+            met, first = self.met(errors[block]), block.stop
         rest = slice(block.start + int(met.argmax()), None)
         # A hair towards `near` picks the side for a path that starts stretched.
         starts = poses[rest] + 1e-6 * np.sign(near[rest] - poses[rest])
-        poses[rest], misses[rest] = self.refine(rows[rest], starts, keep, path=True)
-        if keep and not self.met(misses).all():
+        poses[rest], errors[rest] = self.refine(rows[rest], starts, keep, path=True)
+        if keep and not self.met(errors).all():
             # Keeping the orientation may have wound a joint up to its limit on the way.
-            plain_poses, plain_misses = self.follow(near, keep=False)
-            if self.met(plain_misses).sum() > self.met(misses).sum():
-                return plain_poses, plain_misses
-        return poses, misses
+            plain_poses, plain_errors = self.follow(near, keep=False)
+            if self.met(plain_errors).sum() > self.met(errors).sum():
+                return plain_poses, plain_errors
+        return poses, errors
 
-    def settle(self, poses: Floats, misses: Floats, correction: Correction) -> None:
+    def settle(self, poses: Floats, errors: Floats, correction: Correction) -> None:
         """Update each row's offset to the correction at its pose, until the two agree."""
         rows = np.arange(len(poses))
         for _ in range(_CORRECTION_ROUNDS):
@@ -123,10 +123,10 @@ class Search:
             if len(rows) == 0:
                 return
             self.offsets[rows] = offsets[moving]
-            poses[rows], misses[rows] = self.refine(rows, poses[rows] - change[moving])
+            poses[rows], errors[rows] = self.refine(rows, poses[rows] - change[moving])
         tips = self.geometry.tips(poses[rows] + correction(poses[rows], rows))
         shifts = (tips - self.goals[rows, :3])[:, : self.dimensions]
-        misses[rows, 0] = np.linalg.norm(shifts, axis=1)
+        errors[rows, 0] = np.linalg.norm(shifts, axis=1)
 
     def _likely_starts(self, rows: Ints, ranks: range) -> Ints:
         """Samples (K, ranks), counted from the closest to each goal, on whatever branch."""
@@ -160,11 +160,11 @@ class Search:
         rotations = frames[:, :3, :3]
         return KDTree(self._features(frames[:, :3, 3], rotations @ self.tool_axis, rotations))
 
-    def _improve(self, rows: Ints, poses: Floats, misses: Floats, which: Ints) -> None:
+    def _improve(self, rows: Ints, poses: Floats, errors: Floats, which: Ints) -> None:
         """Turn the tool towards the kept orientation, wherever that does not lose the target."""
-        turned, turned_misses = self.refine(rows[which], poses[which], keep=True)
-        met = self.met(turned_misses)
-        poses[which[met]], misses[which[met]] = turned[met], turned_misses[met]
+        turned, turned_errors = self.refine(rows[which], poses[which], keep=True)
+        met = self.met(turned_errors)
+        poses[which[met]], errors[which[met]] = turned[met], turned_errors[met]
 
     def _unwind(self, poses: Floats, near: Floats) -> Floats:
         """Add the whole turns that bring each joint closest to `near`, within its limits."""

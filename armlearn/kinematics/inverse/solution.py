@@ -46,9 +46,11 @@ class Solution:
         )
 
 
-def per_target(values: ArrayLike, columns: int, count: int, name: str) -> Floats:
+def per_target(
+    values: ArrayLike, columns: int, count: int, name: str, each: str = "target"
+) -> Floats:
     """One row for all targets, or one for each, as our own array (count, columns)."""
     rows = finite_rows(values, columns, name, copy=False)
     if len(rows) not in (1, count):
-        raise InputError(f"{name} has {len(rows)} rows; give one, or one per target ({count})")
+        raise InputError(f"{name} has {len(rows)} rows; give one, or one per {each} ({count})")
     return np.broadcast_to(rows, (count, columns)).copy()

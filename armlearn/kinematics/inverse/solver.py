@@ -71,12 +71,12 @@ def solve(
         angle_tolerance=float(angle_tolerance),
     )
     if path:
-        poses, misses = search.follow(starts, keep)
+        poses, errors = search.follow(starts, keep)
     else:
-        poses, misses = search.find(np.arange(count), starts, keep)
+        poses, errors = search.find(np.arange(count), starts, keep)
     if correction is not None:
-        search.settle(poses, misses, correction)
-    return Solution(poses, search.met(misses), misses[:, 0], misses[:, 1], path)
+        search.settle(poses, errors, correction)
+    return Solution(poses, search.met(errors), errors[:, 0], errors[:, 1], path)
 
 
 def _has_spare_joints(geometry: Geometry, dimensions: int) -> bool:

@@ -90,11 +90,11 @@ class Fit:
         return 1 + len(fitted) / (len(self.weights) * layout.instrument.equations)
 
     def covariances(self, count: int, jacobian: Callable[[slice], Jacobian]) -> Floats:
-        """J P Jᵀ (count, k, k), where `jacobian` gives J for one chunk of rows at a time."""
+        """J P Jᵀ and N, (2, count, k, k), where `jacobian` gives a chunk of the rows."""
         layout = self.estimate.layout
-        parts = chunks(count, layout.instrument.equations * layout.count)
-        covariances = [self.posterior.output_covariance(jacobian(part).dense()) for part in parts]
-        return np.concatenate(covariances) * self.optimism
+        parts = map(jacobian, chunks(count, layout.instrument.equations * layout.count))
+        pairs = [(self.posterior.output_covariance(part.dense()), part.noise()) for part in parts]
+        return np.concatenate(pairs, axis=1) * self.optimism
 
     def held_out_variances(self) -> Floats:
         """As cross-validation would find them: the mean variance of the fit, and of the noise."""

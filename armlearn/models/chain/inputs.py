@@ -1,12 +1,13 @@
-"""The checks on what only a chain takes: approaches, setups, frames and sockets."""
+"""The checks on what only a chain takes: approaches, setups and frames."""
 
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armlearn.arrays import Floats, Ints, finite_array, finite_rows
+from armlearn.arrays import Floats, Ints, finite_array
 from armlearn.errors import InputError
+from armlearn.kinematics.inverse.solution import per_target
 
 # By name, or as the rigid transform (4, 4) from the base to that frame.
 Frame = Literal["sensor", "base"] | ArrayLike
@@ -16,10 +17,7 @@ def approach_rows(approach: ArrayLike | None, count: int, joints: int) -> Floats
     """Signs (count, joints), from one row for all or one for each; 0 where unknown."""
     if approach is None:
         return np.zeros((count, joints))
-    rows = finite_rows(approach, joints, "approach", copy=False)
-    if len(rows) not in (1, count):
-        raise InputError(f"approach has {len(rows)} rows; give one, or one per pose ({count})")
-    return np.sign(np.broadcast_to(rows, (count, joints)), order="C")
+    return np.sign(per_target(approach, joints, count, "approach", "pose"))
 
 
 def whole_numbers(values: ArrayLike | None, count: int, name: str) -> Ints:

@@ -203,7 +203,7 @@ class KinematicChain(Regressor):
                 return Jacobian.at(estimate, joints[part], some, places[part])
             return Jacobian.of_goal(estimate, joints[part], Goal(), some)
 
-        covariances = fit.covariances(len(joints), jacobian)
+        covariances = fit.covariances(len(joints), jacobian)[0]
         if not in_sensor:
             turn = (
                 view.from_base[: mean.shape[1], :3]
@@ -380,11 +380,12 @@ class KinematicChain(Regressor):
         else:
             at = finite_rows(poses, self.n_features_in_, "poses", copy=False)
             scored = at_random(len(at), SCORED_POSES)
-            jacobian = Jacobian.at(
-                fit.estimate, at[scored], None, self._places(setup, len(at))[scored]
-            )
-            covariances = fit.posterior.output_covariance(jacobian.dense()), jacobian.noise()
-            own, noisy = fit.optimism * np.einsum("cnii->c", covariances) / len(scored)
+            places = self._places(setup, len(at))
+
+            def jacobian(part: slice) -> Jacobian:
+                return Jacobian.at(fit.estimate, at[scored[part]], None, places[scored[part]])
+
+            own, noisy = np.einsum("cnii->c", fit.covariances(len(scored), jacobian)) / len(scored)
         if more:
             pool = self.reference_[:TYPICAL_POSES]
             plan = Plan.of(fit.posterior, moment_over(fit.estimate, pool, self.goal))

@@ -70,8 +70,9 @@ class RigidFitter:
     ) -> RigidFit:
         """To `targets` and their `weights` (3, n), at `angles` and `travels` (m, n); C-ordered.
 
-        A `variance` of 0 follows the residuals. `damping` is the first, per row, and no
-        parameter changes by more than `longest` in a step.
+        A `variance` of 0 follows the residuals. `damping` is the first, per row. Given the
+        `longest` change of a parameter, every step is cut to that and taken, even uphill: from a
+        fair start, that follows a curved valley in far fewer rounds.
         """
         problem = self.slides, self._columns, angles, travels, targets, np.sqrt(weights)
         return _descend(start, problem, self.precisions, variance, damping, longest, rounds)
@@ -189,14 +190,14 @@ def _descend(
         for p in range(size):
             strain += precisions[p] * trial.values.flat[free[p]] ** 2
         gain = least_squares - squares + noise * (least_strain - strain)
-        if gain > 0:
+        if gain > 0 or longest < np.inf:
             least_squares = squares
             least_strain = strain
             noise = variance or squares / (3 * count)
             damping = max(damping / 4, 1e-11)
             normal = flat @ flat.T
             best = RigidFit(trial, residuals, normal[:size, :size].copy())
-            if gain < 1e-3 * squares + 1e-20 and damping < 1e-3:
+            if abs(gain) < 1e-3 * squares + 1e-20 and damping < 1e-3:
                 break
         else:
             damping = max(6 * damping, 1e-6)

@@ -76,8 +76,7 @@ class OwnPixels(Instrument):
         rays = readings.reshape(-1, 8, 2) / self.focal
         rows = (np.linalg.pinv(self.corners) @ rays).mT
         depths = 1 / np.linalg.norm(rows, axis=2).mean(axis=1, keepdims=True)
-        x, y = np.moveaxis(nearest_rotation(rows), 1, 0)
-        turns = Rotation.from_matrix(np.stack([x, y, np.cross(x, y)], axis=1))
+        turns = Rotation.from_matrix(nearest_rotation(np.eye(3, 2) @ rows))
         poses = np.hstack([rays.mean(axis=1) * depths, depths, turns.as_rotvec()])
         return OwnPose().first_guess(sensor_from_target, poses)
 
