@@ -44,7 +44,9 @@ def column(vectors: Floats, n: int) -> Vector:
 @vector_kernel
 def turn_all(vectors: Floats, axis: Vector, point: Vector, cos: Floats, sin: Floats) -> None:
     """Turn `vectors` (3, n) about the line along `axis` through `point`."""
-    x, y, z = vectors[0], vectors[1], vectors[2]
+    x = vectors[0]
+    y = vectors[1]
+    z = vectors[2]
     for n in range(len(x)):
         lever = add_scaled((x[n], y[n], z[n]), -1.0, point)
         x[n], y[n], z[n] = add_scaled(point, 1.0, turn(lever, axis, cos[n], sin[n]))

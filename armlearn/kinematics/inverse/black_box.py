@@ -111,7 +111,7 @@ def _descend(function: Function, goals: Floats, starts: Floats) -> tuple[Floats,
 
 
 def _linearise(function: Function, goals: Floats, poses: Floats) -> tuple[Floats, Floats]:
-    """Residuals (K, outputs), and transposed Jacobians (K, n, outputs) by differences towards the cube's middle."""
+    """Residuals (K, outputs) and Jᵀ (K, n, outputs), by differences towards the cube's middle."""
     count, n = poses.shape
     nudges = np.where(poses < 0.5, _DIFFERENCE, -_DIFFERENCE)
     nudged = poses[:, None] + nudges[:, None] * np.eye(n + 1, n, -1)

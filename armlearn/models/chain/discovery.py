@@ -17,13 +17,17 @@ from armlearn.models.chain.rigid import GEAR, SHIFT, TILT, TIP, RigidArm, RigidF
 from armlearn.models.chain.robust import kept, weights_by_length
 from armlearn.space import Space
 
-FEWEST_STARTS, MOST_STARTS, AGREEING, FINALISTS = 8, 64, 3, 3
+FEWEST_STARTS = 8
+MOST_STARTS = 64
+AGREEING = 3
+FINALISTS = 3
 # Trials whose scores differ by less have found the same arm.
 SAME_SCORE = 1.0
 # A joint whose values span less than this may well be in metres.
 SHORT_TRAVEL = 1.2
 # Far from the answer a free ratio only opens false minima, so each start first holds it.
-GEAR_STD, HELD_GEAR_STD = 0.25, 0.01
+GEAR_STD = 0.25
+HELD_GEAR_STD = 0.01
 ROWS_PER_JOINT = 12
 
 

@@ -12,17 +12,24 @@ from armlearn.models.chain import rigid
 from armlearn.models.chain.rigid import RigidArm, RigidFitter
 
 # Of the noise and the weights, and the fitter's rounds in each.
-ROUNDS, STEPS = 5, 4
+ROUNDS = 5
+STEPS = 4
 # Prior standard deviations, with lengths in reaches: what an uncalibrated arm may have wrong.
-MARKER, SCALE, ZERO, GEAR = 0.15, 0.02, np.radians(10), 0.04
+MARKER = 0.15
+SCALE = 0.02
+ZERO = np.radians(10)
+GEAR = 0.04
 # The same for an arm with a mistake in its zeros. The last joint's shows as the marker's offset.
-WIDE_MARKER, WIDE_ZERO = 0.35, np.radians(50)
+WIDE_MARKER = 0.35
+WIDE_ZERO = np.radians(50)
 HELD = 1e-6
 LONGEST_STEP = np.radians(25)
 # The sensor's frame, once aligned, is all but free.
 ANY_FRAME = 0.5
 # The noise's prior, which counts as this many equations, and the tails that forgive a typo.
-NOISE, NOISE_EQUATIONS, TAILS = 0.002, 2.0, 4.0
+NOISE = 0.002
+NOISE_EQUATIONS = 2.0
+TAILS = 4.0
 
 
 @dataclass(frozen=True, eq=False)

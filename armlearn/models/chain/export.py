@@ -12,7 +12,8 @@ from armlearn.models.chain.rigid import SHIFT, TILT, TIP, RigidArm, RigidFitter
 
 # A match within a narrow region must not be bought with large errors beside it. So poses that stray
 # by about a radian in each joint are matched too, and together count as this many of those given.
-STRAYS, STRAYS_WORTH = 512, 100
+STRAYS = 512
+STRAYS_WORTH = 100
 # What a correction's squared change costs, beside the mean squared residual; both in arm sizes.
 RIDGE = 3e-3
 

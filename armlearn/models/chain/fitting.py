@@ -24,10 +24,14 @@ from armlearn.models.linear_rule import chunks, whitened
 
 # A long table is fitted on samples of these sizes first, which leaves it only a few costly rounds.
 SAMPLES = (64, 400, 5000)
-MOST_ROUNDS, WARY_ROUNDS, QUICK_ROUNDS, LONG_ROUNDS = 30, 6, 4, 8
+MOST_ROUNDS = 30
+WARY_ROUNDS = 6
+QUICK_ROUNDS = 4
+LONG_ROUNDS = 8
 HALVINGS = 8
 # A round changes little once the scales' logarithms and the weights move less than this.
-SETTLED, ROUGHLY_SETTLED = 0.04, 0.08
+SETTLED = 0.04
+ROUGHLY_SETTLED = 0.08
 # A weight that changes by more shows a spoiled row, which must not be stepped towards.
 NEWS = 0.5
 # In arm sizes: before the fit, residuals below this never look spoiled.

@@ -20,10 +20,13 @@ FIXED = -1
 
 # The nominal arm is usually off by about this much.
 USUAL_ERROR = 2e-3
-SMALLEST, LARGEST, LEAST_SENSOR_NOISE = 1e-9, 0.3, 1e-6
+SMALLEST = 1e-9
+LARGEST = 0.3
+LEAST_SENSOR_NOISE = 1e-6
 LONGEST_STEP = 1.5
 # Of Student's t, and the most by which it may widen one parameter's prior.
-FREEDOM, LARGEST_LOCAL = 1.5, 30.0
+FREEDOM = 1.5
+LARGEST_LOCAL = 30.0
 # A fit starts from no more ripple than this, or noise in the joints would be taken for it.
 FIRST_RIPPLE = 1e-3
 

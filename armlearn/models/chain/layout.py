@@ -19,7 +19,9 @@ from armlearn.models.chain.hyperparameters import ARM_SCALES, FIXED, OCTAVES, Hy
 Correct = Literal["all", "geometry", "nothing"]
 
 # Only many rows can show the finest ripple.
-HARMONICS, FINE_HARMONICS, ROWS_FOR_FINE = 48, 64, 150
+HARMONICS = 48
+FINE_HARMONICS = 64
+ROWS_FOR_FINE = 150
 # A joint's error is the weighted sum of these terms. Cosines and sines alternate from RIPPLE on.
 TERMS = ("gear", "sag", "backlash", "ripple")
 GEAR, SAG, BACKLASH, RIPPLE = range(4)

@@ -17,7 +17,8 @@ from armlearn.models.chain.tracking import Track
 from armlearn.space import Space
 
 # Between fits from scratch, each new row only nudges the last fit. The rows grow by this factor.
-GROWTH_WITH_URDF, GROWTH_WITHOUT = 2.5, 1.2
+GROWTH_WITH_URDF = 2.5
+GROWTH_WITHOUT = 1.2
 MOST_NUDGING_ROWS = 8
 # A setup with no more rows than this may yet turn out to face another way.
 UNSURE_SETUP = 6

@@ -16,7 +16,8 @@ from armlearn.kinematics.alignment import align
 from armlearn.kinematics.geometry import Geometry
 from armlearn.units import UNITS
 
-BEAM, MOST_MISTAKES = 12, 5
+BEAM = 12
+MOST_MISTAKES = 5
 # Each mistake must cut the error by this factor; chance alone gave 1.3 on real data.
 PENALTY = 1.5
 # A flip is the likeliest mistake, so it wins where two fit alike. Others count as this many.
@@ -89,7 +90,7 @@ def joint_rules(misreading: Misreading, joints: int) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ShownRows:
     """Joints as a table shows them (n, d) and its points (n, k), converted from these units."""
 
     geometry: Geometry

@@ -33,9 +33,12 @@ from armlearn.models.chain.saving import fit_from_arrays, fit_to_arrays
 from armlearn.models.rows import at_random
 from armlearn.space import Space
 
-MOST_JOINTS, MOST_AHEAD = 32, 1000
+MOST_JOINTS = 32
+MOST_AHEAD = 1000
 # Enough poses for a mean error that is good to a few per cent, for a forecast, and for an export.
-SCORED_POSES, TYPICAL_POSES, MATCHED_POSES = 1024, 400, 4096
+SCORED_POSES = 1024
+TYPICAL_POSES = 400
+MATCHED_POSES = 4096
 
 
 class View(NamedTuple):

@@ -22,9 +22,13 @@ from armlearn.kinematics.geometry import Geometry
 from armlearn.models.numerics import cholesky_factor, cholesky_solve
 
 # A joint's six values: a tilt and a shift along each of two directions across its axis, then these.
-TILT, SHIFT, GEAR, ZERO = slice(0, 2), slice(2, 4), 4, 5
+TILT = slice(0, 2)
+SHIFT = slice(2, 4)
+GEAR = 4
+ZERO = 5
 # The last six: the tip's shift, the whole arm's scale, and two that are not used.
-TIP, SCALE = slice(0, 3), 3
+TIP = slice(0, 3)
+SCALE = 3
 
 
 class RigidArm(NamedTuple):
@@ -182,7 +186,9 @@ def _descend(
     # The residuals ride along as a last column, which gives the gradient as a last row.
     normal = np.zeros((size + 1, size + 1))
     best = RigidFit(trial, problem[4], normal)
-    least_squares, least_strain, noise = np.inf, 0.0, variance
+    least_squares = np.inf
+    least_strain = 0.0
+    noise = variance
     for _ in range(rounds):
         residuals = _linearise(trial, problem, columns)
         squares = flat[size] @ flat[size]

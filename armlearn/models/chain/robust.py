@@ -10,9 +10,12 @@ from armlearn.arrays import Floats
 # A row of this weight has been set aside. It pulls on nothing.
 SET_ASIDE = 1e-6
 # For three equations: the distance of the median row, of one that counts half, of a spoiled one.
-MEDIAN, HALF_WEIGHT, SPOILED = 2.4, 30.0, 120.0
+MEDIAN = 2.4
+HALF_WEIGHT = 30.0
+SPOILED = 120.0
 # With fewer rows there is no majority that could outvote one.
-FEWEST_TO_JUDGE, FEWEST_TO_SUSPECT = 6, 20
+FEWEST_TO_JUDGE = 6
+FEWEST_TO_SUSPECT = 20
 # At first, a row counts in full only up to this many times the median distance.
 WARY_RATIO = 3.0
 

@@ -16,6 +16,7 @@ from armlearn.kinematics.alignment import Alignment, align
 from armlearn.kinematics.geometry import Geometry
 from armlearn.messages import millimetres
 from armlearn.models.chain import misreadings
+from armlearn.models.chain.discovery import unknowns
 from armlearn.models.chain.estimate import Estimate, Rows
 from armlearn.models.chain.fitting import Fit, aligned
 from armlearn.models.chain.hyperparameters import FIXED
@@ -28,14 +29,17 @@ from armlearn.models.rows import nearest_others
 FEWEST_POSES = 8
 # Of the points' spread. A model that is off by more has not understood the arm, and one that is
 # off by less needs no second opinion.
-HOPELESS, DOUBTFUL = 0.15, 0.01
+HOPELESS = 0.15
+DOUBTFUL = 0.01
 # Of the points' standard deviation: noisy joints left 0.35 or less, shuffled rows 0.58 or more.
 ONLY_NOISY = 0.4
 # Of the reach: the least spread, for sockets and for a live run's first poses, and the most.
-LEAST_SPREAD, WIDEST_SPREAD = 0.2, 12.0
+LEAST_SPREAD = 0.2
+WIDEST_SPREAD = 12.0
 # A misreading is looked for if the fit leaves this share of the URDF's error, or if it has moved
 # some part by this many radians or arm sizes.
-UNEXPLAINED, LARGE_CORRECTION = 0.3, 0.1
+UNEXPLAINED = 0.3
+LARGE_CORRECTION = 0.1
 MOST_SET_ASIDE = 0.25
 # A step that explains this share of the residuals' variance is worth a second fit.
 STEP = 0.3
@@ -43,7 +47,9 @@ STEP = 0.3
 SMOOTH = 0.1
 # A reading that leaves less than this share of the error needs no second opinion.
 CERTAIN = 0.15
-ROWS_TRIED, ROWS_CONFIRMING, ROWS_COMPARED = 48, 100, 200
+ROWS_TRIED = 48
+ROWS_CONFIRMING = 100
+ROWS_COMPARED = 200
 SHIFTS = (0, 1, -1, 2, -2, 3, -3)
 # A row is out of step if another row's joints bring its error down by this factor.
 BETTER = 5.0
@@ -93,10 +99,15 @@ def require_explained(fit: Fit, source: Source, error: float | None = None) -> N
         return
     size = max(spread(points), LEAST_SPREAD * layout.size * layout.has_urdf)
     deviation = np.linalg.norm(np.delete(points, fit.outliers, axis=0).std(axis=0))
-    if not layout.has_urdf and error > DOUBTFUL * size:
-        _require_serial(rows._replace(readings=points), fit.posterior.residuals, error, size)
+    hopeless = error > HOPELESS * size
+    follows = bool(error < ONLY_NOISY * deviation)
+    if not layout.has_urdf:
+        # Too few rows to find an arm do not show that there is none.
+        enough = points.size >= 1.5 * unknowns(rows.joints.shape[1], points.shape[1])
+        if enough and error > DOUBTFUL * size:
+            _require_serial(fit, rows._replace(readings=points), error, hopeless, follows)
     # An arm that is only noisy gains nothing by correction, and still follows its joints.
-    elif error > HOPELESS * size and not nominal < error < ONLY_NOISY * deviation:
+    elif hopeless and not (follows and error > nominal):
         raise InputError(
             "the measurements do not match the URDF: even corrected, it misses held-out rows by "
             f"{millimetres(error)}. Check that it is this arm's URDF, that --tip carries the "
@@ -147,7 +158,8 @@ def _require_read_as_meant(layout: Layout, rows: Rows, source: Source) -> None:
         return
     _require_in_step(arm, rows._replace(readings=points), source)
     shown = source.shown(rows.joints) if source.shown else rows.joints
-    table = misreadings.Table(arm, shown[few], points[few], source.angle_unit, source.length_unit)
+    units = source.angle_unit, source.length_unit
+    table = misreadings.ShownRows(arm, shown[few], points[few], *units)
     found = table.likeliest()
     present = float(misreadings.typical_errors(arm, rows.joints[few], points[few]))
     if found.error > FITS * arm.reach or found.relative > present / PENALTY:
@@ -240,9 +252,12 @@ def _require_one_frame(fit: Fit, source: Source, error: float) -> None:
         )
 
 
-def _require_serial(rows: Rows, residuals: Floats, error: float, size: float) -> None:
+def _require_serial(fit: Fit, rows: Rows, error: float, hopeless: bool, follows: bool) -> None:
+    residuals = fit.posterior.residuals
     shared = np.vdot(residuals, residuals[nearest_others(rows.joints)])
-    if shared < SMOOTH * np.vdot(residuals, residuals) and error < HOPELESS * size:
+    # Only among poses that lie close can noise be told from a wrong shape.
+    hopeless &= not (follows and len(residuals) >= 3 ** rows.joints.shape[1])
+    if shared < SMOOTH * np.vdot(residuals, residuals) and not hopeless:
         return
     from sklearn.model_selection import KFold, cross_val_predict
 
@@ -259,7 +274,7 @@ def _require_serial(rows: Rows, residuals: Floats, error: float, size: float) ->
             f"{missed}, and a Gaussian process by {millimetres(rival)}. For a five-bar or other "
             "closed linkage, try --model gp; for coupled joints, --joint-map"
         )
-    if error > HOPELESS * size:
+    if hopeless:
         raise InputError(
             f"{missed}. Check that the rows are in step, that the joints run from base to tip and "
             "are not coupled (--joint-map), and whether the angles are in degrees. A slide needs "

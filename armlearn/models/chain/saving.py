@@ -17,7 +17,10 @@ from armlearn.models.chain.inputs import whole_numbers
 from armlearn.models.chain.layout import Correct, Layout
 
 # What the names begin with: of the nominal arm, parameters, local scales and shared ones.
-GEOMETRY, VALUES, LOCAL, SCALE = "geometry_", "values_", "local_scales_", "log_scale_"
+GEOMETRY = "geometry_"
+VALUES = "values_"
+LOCAL = "local_scales_"
+SCALE = "log_scale_"
 
 
 def fit_to_arrays(fit: Fit) -> Arrays:

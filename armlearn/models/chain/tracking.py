@@ -13,7 +13,8 @@ from armlearn.models.chain.robust import as_unlikely
 from armlearn.models.linear_rule import kalman_step, whitened
 
 # Among fewer rows each one still moves the scales. They are fitted again at this growth.
-FEWEST_ROWS, GROWTH = 64, 1.1
+FEWEST_ROWS = 64
+GROWTH = 1.1
 # A squared Mahalanobis distance, of three equations, at which a row's weight has to be worked out.
 SURPRISING = 20.0
 # In the noise's standard deviations: how far the arm may depart from its linear model.

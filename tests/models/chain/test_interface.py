@@ -173,6 +173,8 @@ def test_noisy_joints_in_a_narrow_region_are_no_mismatch(count):
         at = 0.3 * poses(arm, count, seed)
         tips = arm.tips(noisy(at, 0.01 * (arm.high - arm.low), seed))[:, :2]
         assert rms(KinematicChain(arm).fit(at, tips).predict(at) - arm.tips(at)[:, :2]) < 0.2
+        if count > 8:
+            assert rms(KinematicChain().fit(at, tips).predict(at) - arm.tips(at)[:, :2]) < 0.2
 
 
 def test_an_unfitted_chain_says_so_and_so_does_one_that_refused_its_rows():
