@@ -12,8 +12,8 @@ from armlearn.models.chain import rigid
 from armlearn.models.chain.rigid import RigidArm, RigidFitter
 
 # Of the noise and the weights, and the fitter's rounds in each.
-ROUNDS = 5
-STEPS = 4
+ROUNDS = 10
+STEPS = 3
 # Prior standard deviations, with lengths in reaches: what an uncalibrated arm may have wrong.
 MARKER = 0.15
 SCALE = 0.02

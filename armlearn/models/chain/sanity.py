@@ -256,7 +256,7 @@ def _require_serial(fit: Fit, rows: Rows, error: float, hopeless: bool, follows:
     residuals = fit.posterior.residuals
     shared = np.vdot(residuals, residuals[nearest_others(rows.joints)])
     # Only among poses that lie close can noise be told from a wrong shape.
-    hopeless &= not (follows and len(residuals) >= 3 ** rows.joints.shape[1])
+    hopeless &= not (follows and len(residuals) >= 2.5 ** rows.joints.shape[1])
     if shared < SMOOTH * np.vdot(residuals, residuals) and not hopeless:
         return
     from sklearn.model_selection import KFold, cross_val_predict
