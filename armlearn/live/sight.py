@@ -7,8 +7,8 @@ import numpy as np
 
 from armlearn.arrays import Bools, Floats
 from armlearn.data.journal import Visit
-from armlearn.kinematics.geometry import Geometry
 from armlearn.kinematics.alignment import align
+from armlearn.kinematics.geometry import Geometry
 from armlearn.kinematics.transforms import nearest_rotation, rigid
 
 FEWEST_ROWS, MOST_ROWS = 4, 48
