@@ -16,7 +16,7 @@ Observation = dict[str, Any]
 SENSOR_RANGE = 1e4
 
 
-class Guard(Protocol):
+class MoveCheck(Protocol):
     """Knows which poses and straight joint-space paths are clear of obstacles."""
 
     def free(self, poses: Floats) -> Bools: ...
@@ -75,7 +75,7 @@ class ArmEnv(gymnasium.Env[Observation, Floats]):
         arm: Arm,
         sensor: Sensor,
         *,
-        guard: Guard | None = None,
+        guard: MoveCheck | None = None,
         safe_start: Preamble | None = None,
         home: Floats | None = None,
         render_mode: str | None = None,

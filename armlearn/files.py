@@ -154,16 +154,14 @@ def locked(folder: Path) -> Iterator[None]:
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            lock.acquire()
+            held = lock.acquire()
         except Timeout:
             raise RunFolderError(
                 f"{folder} is in use by another armlearn process; "
                 "wait for it to end, or choose another --out"
             ) from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def _is_taken(path: Path, inputs: Inputs = ()) -> bool:

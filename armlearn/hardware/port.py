@@ -51,10 +51,9 @@ class Port:
         with self._connected():
             while not data:
                 # Look once more after the deadline: a busy computer may have slept through it.
-                expired = self.now() >= deadline
-                data = self._receive() if expired else self._receive_by(deadline)
-                if expired:
-                    break
+                if self.now() >= deadline:
+                    return self._receive()
+                data = self._receive_by(deadline)
         return data
 
     def read_line(self, deadline: float) -> str | None:
@@ -68,6 +67,14 @@ class Port:
                 return line.decode("utf-8", "replace").strip() if end else None
             expired = self.now() >= deadline
             data += self.read(deadline)
+
+    def lines(self, timeout_s: float, grace_s: float = 0.0) -> Iterator[str]:
+        """The lines that come in `timeout_s`. Those still waiting then get `grace_s` more."""
+        deadline = self.now() + timeout_s
+        while (line := self.read_line(deadline)) is not None:
+            yield line
+            if self.now() > deadline + grace_s:
+                return
 
     def discard_input(self) -> None:
         """Forget all that has come so far, half a reply included."""

@@ -9,8 +9,8 @@ from armlearn.kinematics.geometry import Geometry
 
 # Cosines: axes within 6° are parallel, and a direction is judged only within 45°.
 PARALLEL, ALONG = 0.995, 0.7
-# As shares of a link's length: what rounding leaves, and what a redrawn copy may differ by.
-ROUNDED, REDRAWN = 0.003, 0.02
+# As shares of a link's length: what rounding leaves, and what a variant of it may differ by.
+ROUNDED, VARIANT = 0.003, 0.02
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Build:
 
         In the middle of their travel, these arms have the upper arm upright and the forearm level.
         """
-        if self.yaws_left is None or not self.describes(geometry, REDRAWN):
+        if self.yaws_left is None or not self.describes(geometry, VARIANT):
             return None
         axes = geometry.joint_lines(geometry.middle[None])[0][0]
         upward, forward = (link / np.linalg.norm(link) for link in _links(geometry)[:2])

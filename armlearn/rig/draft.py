@@ -18,7 +18,7 @@ from armlearn.hardware.drivers.joints import REST_SLACK, Joints, require_wrist_p
 from armlearn.hardware.drivers.lerobot import Calibration
 from armlearn.kinematics.geometry import Geometry
 from armlearn.kinematics.urdf import Urdf
-from armlearn.rig.builds import KOCH, PUBLISHED, REDRAWN, ROUNDED, SHORT_KOCH, Build, layout_of
+from armlearn.rig.builds import KOCH, PUBLISHED, ROUNDED, SHORT_KOCH, VARIANT, Build, layout_of
 from armlearn.rig.file import RigFile
 from armlearn.rig.presets import Preset
 
@@ -88,7 +88,7 @@ class Draft:
             yield f"The URDF's joints got the motors in order, so check each: {', '.join(pairs)}."
         if build and self.geometry and self._signs is None:
             yield (
-                f"The URDF {'is' if build.describes(self.geometry, REDRAWN) else 'is not known as'}"
+                f"The URDF {'is' if build.describes(self.geometry, VARIANT) else 'is not known as'}"
                 f" {build.name}. Nothing tells which way its servos count, so each sign is 1; turn "
                 "each joint by hand, and compare `armlearn check` with the URDF."
             )

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError, model_validator
 from armlearn.errors import InputError
 from armlearn.hardware.drivers.settings import ArmSettings
 from armlearn.hardware.sensors.settings import SensorSettings
-from armlearn.hardware.settings import Table
+from armlearn.hardware.settings import SettingsTable
 from armlearn.kinematics.clearance import Clearance
 from armlearn.kinematics.urdf import Urdf
 from armlearn.rig.mistakes import explain
@@ -26,14 +26,14 @@ Corner = tuple[Millimetres, Millimetres, Millimetres]
 FileName = Annotated[str, Field(min_length=1)]
 
 
-class Box(Table):
+class Box(SettingsTable):
     """Two opposite corners, in the URDF's root frame."""
 
     from_mm: Corner
     to_mm: Corner
 
 
-class Safety(Table):
+class Safety(SettingsTable):
     table_height_mm: Millimetres | Literal["none"] = 0.0
     margin_mm: Size | None = None
     link_radius_mm: Size | None = None
@@ -42,7 +42,7 @@ class Safety(Table):
     keep_out: list[Box] = Field(default=[], max_length=MAX_BOXES)
 
 
-class Emulation(Table):
+class Emulation(SettingsTable):
     """How the arm that `--emulate` moves differs from the rest of the file."""
 
     urdf: FileName | None = None
@@ -52,7 +52,7 @@ class Emulation(Table):
     """Joints that turn the other way than [arm] says."""
 
 
-class Contents(Table):
+class Contents(SettingsTable):
     urdf: FileName | None = None
     tip: str | None = None
     arm: ArmSettings

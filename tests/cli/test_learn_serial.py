@@ -14,7 +14,7 @@ import pytest
 import armlearn
 from armlearn import rig as rigs
 from armlearn.storage.folder import RunFolder
-from tests.hardware.rigs import write_calibration
+from tests.hardware.rigs import record_dots, write_calibration
 from tests.rig.files import NAMES, RIGS, Terminal, copy_rig, plugged_in, without_urdf
 
 
@@ -63,7 +63,11 @@ def assert_all_true(learn):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_forty_poses_leave_a_quarter_of_the_error(name, learn):
-    results = learn(name, 40).json()
+    def watch_the_pen(rig):
+        if name == "arduino":
+            learn.dots = record_dots(rig.driver)
+
+    results = learn(name, 40, prepare=watch_the_pen).json()
     assert results["verdict"] == "improved"
     assert results["rms_error"] < results["rms_error_before"] / 4
     assert len(learn.visits()) == 40
@@ -71,7 +75,7 @@ def test_forty_poses_leave_a_quarter_of_the_error(name, learn):
     if (rest := learn.rig.driver.parking_pose) is not None:
         assert learn.rig.driver.goal == pytest.approx(rest, abs=0.002)
     if name == "arduino":
-        assert len(learn.rig.driver.emulator.controller.dots) == 40
+        assert len(learn.dots) == 40
 
 
 @pytest.mark.parametrize("model", ["loess", "mixture", "chain"])

@@ -79,6 +79,23 @@ def record_path(arm):
     return path
 
 
+def record_dots(arm):
+    """A list that from now on gets the true motor angles each time that the pen comes down."""
+    board, pen = arm.emulator.controller, arm.settings.pen
+    advance = board.advance
+    dots = []
+
+    def noting(seconds):
+        before = board.pulses.get(pen.pin)
+        output = advance(seconds)
+        if before != board.pulses.get(pen.pin) == pen.down_us:
+            dots.append(board.mechanics.angles)
+        return output
+
+    board.advance = noting
+    return dots
+
+
 def raising(error):
     def act():
         raise error

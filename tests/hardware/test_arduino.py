@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from armlearn.errors import HardwareError, InputError
 from armlearn.hardware.drivers import arduino
 from armlearn.hardware.emulators.emulator import LineFaults
-from tests.hardware.rigs import TABLES, raising
+from tests.hardware.rigs import TABLES, raising, record_dots
 
 GOAL = np.radians([30, 60])
 
@@ -39,21 +39,23 @@ def test_a_rest_pose_outside_the_limits_is_refused(emulate):
 
 def test_the_pen_dots_once_at_each_pose_unless_told_not_to(emulate):
     arm = emulate("arduino")
+    dots = record_dots(arm)
     poses = [arm.move(GOAL), arm.move_exactly(GOAL + 0.2)]
     arm.dots = False
     arm.move(GOAL)
-    assert_allclose(arm.emulator.controller.dots, arm.emulator.true_angles(poses), atol=0.002)
+    assert_allclose(dots, arm.emulator.true_angles(poses), atol=0.002)
 
 
 def test_a_pen_left_down_is_lifted_before_the_arm_moves(emulate):
     arm = emulate("arduino")
     board, seen = arm.emulator.controller, set()
+    dots = record_dots(arm)
 
     def watch():
         seen.add((board.pulses.get(6), board.pulses.get(9)))
         arm.emulator.after(0.01, watch)
-        if len(board.dots) == 1:
-            board.dots.append(None)
+        if len(dots) == 1:
+            dots.append(None)
             raise KeyboardInterrupt
 
     watch()

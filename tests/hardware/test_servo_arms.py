@@ -6,11 +6,33 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from armlearn.errors import HardwareError, UnsafeMoveError
 from armlearn.hardware.drivers.packets import READ, SYNC_READ, Packet
+from armlearn.hardware.emulators.servos import EmulatedServo
 from tests.hardware.rigs import SERVO_DRIVERS, SERVOS, TICK, raising, write_calibration
 
 DEGREE = np.radians(1)
 GOAL = np.radians([30, 25, -20, 10, -15])
 ELBOW = r"elbow_flex \(id 3\)"
+
+
+@pytest.fixture(autouse=True)
+def recorded_writes():
+    """Gives each servo `writes`: the (register, value) that the host sent, refused or not."""
+    write = EmulatedServo.write
+
+    def recording(servo, address, data):
+        family = servo.family
+        memory = servo.memory.copy()
+        memory[address : address + len(data)] = data
+        for name, register in (family.setup | family.control | family.sensors).items():
+            if register.address < address + len(data) and address < register.end:
+                servo.writes.append((name, register.decode(memory)))
+        return write(servo, address, data)
+
+    writes = property(lambda servo: vars(servo).setdefault("writes", []))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(EmulatedServo, "writes", writes, raising=False)
+        patch.setattr(EmulatedServo, "write", recording)
+        yield
 
 
 @pytest.fixture(params=SERVO_DRIVERS)

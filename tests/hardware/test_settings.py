@@ -46,7 +46,7 @@ def test_the_tightest_limit_wins(tmp_path):
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_every_driver_keeps_off_the_urdfs_limits(driver):
     joints = Joints(settings_for(driver), robot(ROBOT[driver]))
-    room = np.degrees([joints.low - joints.drawn_low, joints.drawn_high - joints.high])
+    room = np.degrees([joints.low - joints.urdf_low, joints.urdf_high - joints.high])
     assert room.min() == pytest.approx(5)
 
 

@@ -91,6 +91,23 @@ class ArduinoArm(SerialArm[ArduinoSettings]):
         """Angles for pulse widths (..., joints) in µs."""
         return self.joints.from_motor(pulses_us)
 
+    def status(self) -> ArmStatus:
+        active = list(self._outputs().pulses)
+        pose = self.from_pulses(self._pulses)
+        rows = tuple(
+            self._joint_status(i, torque=pin in active, angle=pose[i] if pin in active else None)
+            for i, pin in enumerate(self._joint_pins)
+        )
+        problems = self.joints.implausible(pose)
+        if active != self._pins[: len(active)]:
+            problems.append(
+                f"the board is already driving the pins {active} instead of {self._pins}; "
+                "support the arm and press the board's reset button"
+            )
+        known = pose if active == self._pins else None
+        note = "hobby servos report nothing: neither a stall nor a loose wire can be noticed"
+        return ArmStatus(" ".join(IDENTITY), rows, known, tuple(problems), (note,))
+
     def read(self) -> Floats:
         self._wait()
         return self.from_pulses(self._pulses)
@@ -111,23 +128,6 @@ class ArduinoArm(SerialArm[ArduinoSettings]):
                 f"the board on {self.port.name} runs {' '.join(identity)!r} instead of "
                 f"{' '.join(IDENTITY)!r}; upload the sketch in hardware/firmware again"
             )
-
-    def _inspect(self) -> ArmStatus:
-        active = list(self._outputs().pulses)
-        pose = self.from_pulses(self._pulses)
-        rows = tuple(
-            self._joint_status(i, torque=pin in active, angle=pose[i] if pin in active else None)
-            for i, pin in enumerate(self._joint_pins)
-        )
-        problems = self.joints.implausible(pose)
-        if active != self._pins[: len(active)]:
-            problems.append(
-                f"the board is already driving the pins {active} instead of {self._pins}; "
-                "support the arm and press the board's reset button"
-            )
-        known = pose if active == self._pins else None
-        note = "hobby servos report nothing: neither a stall nor a loose wire can be noticed"
-        return ArmStatus(" ".join(IDENTITY), rows, known, tuple(problems), (note,))
 
     def _switch_on(self) -> Floats:
         active = self._wait().pulses
@@ -212,8 +212,7 @@ class ArduinoArm(SerialArm[ArduinoSettings]):
             self.port.discard_input()
             # The first line end closes whatever an interrupted write has left.
             self.port.write(b"\n" + encode_line(self._number, *words))
-            deadline = self.port.now() + REPLY_S
-            while (line := self.port.read_line(deadline)) is not None:
+            for line in self.port.lines(REPLY_S, grace_s=REPLY_S):
                 match decode_line(line):
                     case [number, "ok", *reply] if number == str(self._number):
                         return reply
@@ -221,8 +220,6 @@ class ArduinoArm(SerialArm[ArduinoSettings]):
                         if words[0] == "M":
                             self._outputs()  # names a restart, the likeliest cause
                         raise HardwareError(f"the board refused the command {words[0]}: {reason}")
-                if self.port.now() > deadline + REPLY_S:
-                    break
         raise HardwareError(
             f"the board for {', '.join(self.joint_names)} does not answer on {self.port.name}; "
             "check the cable, and that it runs the sketch in hardware/firmware"

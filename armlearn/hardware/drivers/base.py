@@ -110,9 +110,9 @@ class SerialArm(ABC, Generic[Settings]):
         """Where to leave an arm whose controller forgets its pose when the port is next opened."""
         return None
 
+    @abstractmethod
     def status(self) -> ArmStatus:
         """Everything that can be learned without writing to the controller."""
-        return self._inspect()
 
     @abstractmethod
     def read(self) -> Floats:
@@ -184,9 +184,6 @@ class SerialArm(ABC, Generic[Settings]):
     @abstractmethod
     def _connect(self) -> None:
         """Make contact, read-only."""
-
-    @abstractmethod
-    def _inspect(self) -> ArmStatus: ...
 
     @abstractmethod
     def _switch_on(self) -> Floats:

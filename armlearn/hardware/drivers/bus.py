@@ -1,6 +1,5 @@
 """Transactions on a half-duplex servo bus that may lose, damage, delay or echo bytes."""
 
-import threading
 from collections.abc import Mapping, Sequence
 
 from armlearn.errors import HardwareError
@@ -32,7 +31,6 @@ class Bus:
         self.port, self.family, self.codec, self.labels = port, family, family.codec, labels
         self.echoes = False
         self._garbled: dict[int, bool] = {}
-        self._lock = threading.Lock()
 
     def ping(self, servo_id: int) -> bool:
         # An echoed Feetech ping is a sound reply. An echoed one-byte read is too long for one,
@@ -73,8 +71,7 @@ class Bus:
         register = self.family.control[name]
         data = self.codec.words(register.address, register.size)
         data += b"".join(bytes([key]) + register.encode(value) for key, value in values.items())
-        with self._lock:
-            self.port.write(self.codec.encode(Packet(BROADCAST, SYNC_WRITE, data)))
+        self.port.write(self.codec.encode(Packet(BROADCAST, SYNC_WRITE, data)))
 
     def write(self, **registers: Mapping[int, int]) -> None:
         """Like `offer`, but every value must be taken."""
@@ -125,19 +122,18 @@ class Bus:
         wire_s = 10 * (len(frame) + len(ids) * (length + FRAMING_BYTES)) / self.port.baud
         replies: dict[int, Reply] = {}
         received, expired = b"", False
-        with self._lock:
-            self.port.discard_input()
-            self.port.write(frame)
-            deadline = self.port.now() + wire_s + LATENCY_S
-            while len(replies) < len(ids) and not expired and len(received) < MAX_UNREAD_BYTES:
-                expired = self.port.now() >= deadline
-                received += self.port.read(deadline)
-                self.echoes |= request.code != PING and frame in received
-                heard = received.replace(frame, b"", 1) if self.echoes else received
-                packets, rest = self.codec.split(heard)
-                for packet in packets:
-                    reply = self.codec.to_reply(packet)
-                    if reply and packet.id in ids and len(reply.data) == length:
-                        replies[packet.id] = reply
+        self.port.discard_input()
+        self.port.write(frame)
+        deadline = self.port.now() + wire_s + LATENCY_S
+        while len(replies) < len(ids) and not expired and len(received) < MAX_UNREAD_BYTES:
+            expired = self.port.now() >= deadline
+            received += self.port.read(deadline)
+            self.echoes |= request.code != PING and frame in received
+            heard = received.replace(frame, b"", 1) if self.echoes else received
+            packets, rest = self.codec.split(heard)
+            for packet in packets:
+                reply = self.codec.to_reply(packet)
+                if reply and packet.id in ids and len(reply.data) == length:
+                    replies[packet.id] = reply
         self._garbled |= dict.fromkeys(ids, bool(rest))
         return replies

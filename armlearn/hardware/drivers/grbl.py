@@ -78,6 +78,34 @@ class GrblArm(SerialArm[GrblSettings]):
             raise
         self.link.lost = None
 
+    def status(self) -> ArmStatus:
+        report = confirmed(self.link.report, "position")
+        pose = self._angles(report) if report.state == "Idle" and not self.link.lost else None
+        problems = self._setup_problems()
+        if pose is None:
+            problems.append(self.link.lost or self._state_problem(report.state))
+        else:
+            problems += self.joints.implausible(pose)
+        torque = self._setup[IDLE_DELAY] == ALWAYS_ON and report.state != "Sleep"
+        rows = tuple(
+            self._joint_status(
+                index,
+                angle=None if pose is None else float(pose[index]),
+                torque=torque,
+                model=f"{self._setup[STEPS + axis]:g} steps per degree",
+            )
+            for index, axis in enumerate(self._axes)
+        )
+        notes = ["GRBL counts steps: a motor that stalls or slips cannot be noticed"]
+        if self._fastest <= self.joints.top_speed:
+            notes.append(
+                f"the speed is kept to {degrees(self._fastest):.1f}°/s, by the rates $110 to $112 "
+                f"or so that the accelerations $120 to $122 stop the arm within {BRAKING_DEG:g}°"
+            )
+        if self._setup.get(SLEEP) == 0:
+            notes.append(NO_SLEEP)
+        return ArmStatus(f"GRBL {self._version}", rows, pose, tuple(problems), tuple(notes))
+
     def read(self) -> Floats:
         if self.link.lost:
             raise HardwareError(self.link.lost)
@@ -151,34 +179,6 @@ class GrblArm(SerialArm[GrblSettings]):
         if self._setup[INCHES]:
             problems.append("GRBL reports in inches; send it $13=0 from a serial terminal")
         return problems
-
-    def _inspect(self) -> ArmStatus:
-        report = confirmed(self.link.report, "position")
-        pose = self._angles(report) if report.state == "Idle" and not self.link.lost else None
-        problems = self._setup_problems()
-        if pose is None:
-            problems.append(self.link.lost or self._state_problem(report.state))
-        else:
-            problems += self.joints.implausible(pose)
-        torque = self._setup[IDLE_DELAY] == ALWAYS_ON and report.state != "Sleep"
-        rows = tuple(
-            self._joint_status(
-                index,
-                angle=None if pose is None else float(pose[index]),
-                torque=torque,
-                model=f"{self._setup[STEPS + axis]:g} steps per degree",
-            )
-            for index, axis in enumerate(self._axes)
-        )
-        notes = ["GRBL counts steps: a motor that stalls or slips cannot be noticed"]
-        if self._fastest <= self.joints.top_speed:
-            notes.append(
-                f"the speed is kept to {degrees(self._fastest):.1f}°/s, by the rates $110 to $112 "
-                f"or so that the accelerations $120 to $122 stop the arm within {BRAKING_DEG:g}°"
-            )
-        if self._setup.get(SLEEP) == 0:
-            notes.append(NO_SLEEP)
-        return ArmStatus(f"GRBL {self._version}", rows, pose, tuple(problems), tuple(notes))
 
     def _switch_on(self) -> Floats:
         return self.read()  # with $1=255 the motors are always on

@@ -138,16 +138,13 @@ class GrblLink:
             pass
 
     def _lines(self, timeout_s: float) -> Iterator[str]:
-        deadline = self.port.now() + timeout_s
-        while (line := self.port.read_line(deadline)) is not None:
+        for line in self.port.lines(timeout_s, grace_s=REPLY_S):
             if alarm := re.search(r"ALARM:(\d{1,3})", line):
                 cause = ALARMS.get(int(alarm[1]), "homing or probing failed")
                 raise self.lose(f"GRBL raised {alarm[0]} ({cause})")
             if line.startswith(("Grbl ", "GrblHAL ")):
                 raise self.lose("GRBL has restarted")
             yield line.lstrip("?")  # an echoed "?" has no line end of its own
-            if self.port.now() > deadline + REPLY_S:
-                return
 
     def _silence(self) -> HardwareError:
         return HardwareError(

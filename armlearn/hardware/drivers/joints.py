@@ -18,7 +18,6 @@ from armlearn.hardware.drivers.settings import (
     ArduinoSettings,
     FeetechSettings,
     GrblSettings,
-    HobbyJoint,
     JointSettings,
     ServoJoint,
     ServoSettings,
@@ -28,7 +27,7 @@ from armlearn.kinematics.urdf import Urdf
 
 TICKS_PER_TURN = 4096
 LARGEST_OFFSET = 2047
-# Arms rest against stops a little beyond their drawing's limits. Farther out, the map is wrong.
+# Arms rest against stops a little beyond their URDF's limits. Farther out, the map is wrong.
 REST_SLACK = radians(15)
 
 Entry = TypeVar("Entry", bound=JointSettings)
@@ -45,7 +44,6 @@ class Motor:
     per_radian: float
     bounds: tuple[float, float] = (-inf, inf)
     lerobot_name: str = ""  # its entry in the calibration file, if there is one
-    bounds_are_given: bool = False
     rest_deg: float = nan  # where a motor that cannot be read must be left, even near a stop
 
 
@@ -54,7 +52,7 @@ class Joints:
 
     `travel` is the tightest of the URDF's, the rig file's and the calibration file's limits, and
     `low` and `high` also keep the margin from those that may be hard stops: all but the rig file's.
-    `drawn_low` and `drawn_high` are the URDF's limits alone, or `travel` where there is none.
+    `urdf_low` and `urdf_high` are the URDF's limits alone, or `travel` where there is none.
     """
 
     def __init__(
@@ -80,15 +78,15 @@ class Joints:
         bounds = [motor.bounds for motor in self.motors]
         low, high = self.narrowed(low, high, bounds)
         self._margin = radians(settings.stop_margin_deg)
-        self.drawn_low, self.drawn_high = low, high
+        self.urdf_low, self.urdf_high = low, high
         self.top_speed = radians(settings.speed_deg_s)
         if urdf is None:
             _require_limits(self.names, self.motors)
         else:
-            drawn = [urdf.joints[name] for name in self.names]
-            self.drawn_low, self.drawn_high = np.array([[j.low, j.high] for j in drawn]).T
-            self.top_speed = min(self.top_speed, *(joint.speed or inf for joint in drawn))
-        low, high = np.maximum(low, self.drawn_low), np.minimum(high, self.drawn_high)
+            described = [urdf.joints[name] for name in self.names]
+            self.urdf_low, self.urdf_high = np.array([[j.low, j.high] for j in described]).T
+            self.top_speed = min(self.top_speed, *(joint.speed or inf for joint in described))
+        low, high = np.maximum(low, self.urdf_low), np.minimum(high, self.urdf_high)
         # An endless joint gets one turn.
         low = np.where(np.isfinite(low), low, np.minimum(high, pi) - 2 * pi)
         high = np.where(np.isfinite(high), high, low + 2 * pi)
@@ -97,7 +95,7 @@ class Joints:
             low, high = self.narrowed(low, high, self.off_stops(bounds))
         if urdf is not None:
             require_wrist_pitch(urdf.geometry(tip), [motor.lerobot_name for motor in self.motors])
-            inner_low, inner_high = inset(self.drawn_low, self.drawn_high, self._margin)
+            inner_low, inner_high = inset(self.urdf_low, self.urdf_high, self._margin)
             rest = np.radians([motor.rest_deg for motor in self.motors])
             rest[(rest < low - 1e-6) | (rest > high + 1e-6)] = nan
             low = np.maximum(low, np.fmin(inner_low, rest))
@@ -142,11 +140,11 @@ class Joints:
         ]
 
     def implausible(self, pose: Floats) -> list[str]:
-        """A message for each joint that reads far beyond what the drawing allows."""
-        beyond = np.maximum(self.drawn_low - pose, pose - self.drawn_high) > REST_SLACK
+        """A message for each joint that reads far beyond what the URDF allows."""
+        beyond = np.maximum(self.urdf_low - pose, pose - self.urdf_high) > REST_SLACK
         return [
             f"{self.label(i)} reads {degrees(pose[i]):.1f}°, far outside its range of "
-            f"{degrees(self.drawn_low[i]):.1f}° to {degrees(self.drawn_high[i]):.1f}°; "
+            f"{degrees(self.urdf_low[i]):.1f}° to {degrees(self.urdf_high[i]):.1f}°; "
             "move it inside by hand, or correct its sign and offset_deg"
             for i in np.flatnonzero(beyond).tolist()
         ]
@@ -199,7 +197,16 @@ def _motor(settings: AnySettings, name: str, calibration: Calibration | None) ->
         stepper = _entry(settings.joints, name, "axis")
         return Motor(stepper, "axis", stepper.axis, 0.0, degrees(1), rest_deg=stepper.offset_deg)
     if isinstance(settings, ArduinoSettings):
-        return _hobby_motor(_entry(settings.joints, name, "pin"))
+        hobby = _entry(settings.joints, name, "pin")
+        return Motor(
+            hobby,
+            "pin",
+            hobby.pin,
+            zero=hobby.centre_us,
+            per_radian=degrees(hobby.us_per_deg),
+            bounds=(hobby.min_us, hobby.max_us),
+            rest_deg=nan if hobby.rest_deg is None else hobby.rest_deg,
+        )
     servo, per_radian = settings.joints.get(name, ServoJoint()), TICKS_PER_TURN / (2 * pi)
     if calibration:
         lerobot_name = calibration.name_of(name, servo.id)
@@ -220,13 +227,6 @@ def _motor(settings: AnySettings, name: str, calibration: Calibration | None) ->
     return Motor(servo, "id", servo.id, TICKS_PER_TURN / 2, per_radian)
 
 
-def _hobby_motor(entry: HobbyJoint) -> Motor:
-    given = {"min_us", "max_us"} <= entry.model_fields_set
-    per_radian, bounds = degrees(entry.us_per_deg), (entry.min_us, entry.max_us)
-    rest_deg = nan if entry.rest_deg is None else entry.rest_deg
-    return Motor(entry, "pin", entry.pin, entry.centre_us, per_radian, bounds, "", given, rest_deg)
-
-
 def _entry(entries: Mapping[str, Entry], name: str, key: str) -> Entry:
     if name not in entries:
         raise InputError(f"the joint {name!r} has no motor; add [arm.joints.{name}] with its {key}")
@@ -244,7 +244,8 @@ def _require_distinct(names: Sequence[str], motors: Sequence[Motor]) -> None:
 
 def _require_limits(names: Sequence[str], motors: Sequence[Motor]) -> None:
     for name, motor in zip(names, motors, strict=True):
-        if None in (motor.entry.low_deg, motor.entry.high_deg) and not motor.bounds_are_given:
+        pulses_are_limited = {"min_us", "max_us"} <= motor.entry.model_fields_set
+        if None in (motor.entry.low_deg, motor.entry.high_deg) and not pulses_are_limited:
             other = ", or min_us and max_us" if motor.key == "pin" else ""
             raise InputError(
                 f"with no URDF, nothing says how far {name} may safely turn; "

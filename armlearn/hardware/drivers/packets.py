@@ -3,7 +3,7 @@
 Sources: Feetech's SCS protocol and STS memory table; ROBOTIS' e-Manual, "Protocol 2.0".
 """
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -56,17 +56,22 @@ class Register:
         return value
 
 
-class Codec(ABC):
+@dataclass(frozen=True)
+class Codec:
     """A frame is header, ID, length, body and check. The length covers body and check."""
 
     header: bytes
     word: int  # bytes in a length, an address and a check
     ping_length: int
+    checksum: Callable[[bytes], int]  # of a frame, from its header on
+    status: bytes = b""  # what comes before the error byte in a reply's body
+    reserved: bytes = b""  # what would pass for a header inside a body
+    stuffed: bytes = b""  # and how that is sent
 
     def encode(self, packet: Packet) -> bytes:
-        body = self._stuff(bytes([packet.code]) + packet.data)
+        body = (bytes([packet.code]) + packet.data).replace(self.reserved, self.stuffed)
         frame = self.header + bytes([packet.id]) + self.words(len(body) + self.word) + body
-        return frame + self._check(frame)
+        return frame + self.checksum(frame).to_bytes(self.word, "little")
 
     def split(self, stream: bytes) -> tuple[list[Packet], bytes]:
         """The sound packets in `stream`, and the bytes after the last of them."""
@@ -80,9 +85,10 @@ class Codec(ABC):
                 at_body < at_check
                 and end <= len(stream)
                 and stream[at_id] != 0xFF
-                and stream[at_check:end] == self._check(stream[start:at_check])
+                and int.from_bytes(stream[at_check:end], "little")
+                == self.checksum(stream[start:at_check])
             ):
-                body = self._unstuff(stream[at_body:at_check])
+                body = stream[at_body:at_check].replace(self.stuffed, self.reserved)
                 packets.append(Packet(stream[at_id], body[0], body[1:]))
                 position = done = end
             else:
@@ -92,54 +98,20 @@ class Codec(ABC):
     def words(self, *values: int) -> bytes:
         return b"".join(value.to_bytes(self.word, "little") for value in values)
 
-    @abstractmethod
     def to_reply(self, packet: Packet) -> Reply | None:
         """None for a packet that no servo can have sent."""
-
-    @abstractmethod
-    def from_reply(self, servo_id: int, reply: Reply) -> Packet: ...
-
-    @abstractmethod
-    def _check(self, frame: bytes) -> bytes: ...
-
-    def _stuff(self, body: bytes) -> bytes:
-        return body
-
-    def _unstuff(self, body: bytes) -> bytes:
-        return body
-
-
-class FeetechCodec(Codec):
-    header, word, ping_length = b"\xff\xff", 1, 0
-
-    def to_reply(self, packet: Packet) -> Reply:
-        return Reply(packet.code, packet.data)
+        body = bytes([packet.code]) + packet.data
+        rest = body[len(self.status) :]
+        return Reply(rest[0], rest[1:]) if rest and body.startswith(self.status) else None
 
     def from_reply(self, servo_id: int, reply: Reply) -> Packet:
-        return Packet(servo_id, reply.error, reply.data)
-
-    def _check(self, frame: bytes) -> bytes:
-        return bytes([~sum(frame[2:]) & 0xFF])
+        body = self.status + bytes([reply.error]) + reply.data
+        return Packet(servo_id, body[0], body[1:])
 
 
-class DynamixelCodec(Codec):
-    header, word, ping_length = b"\xff\xff\xfd\x00", 2, 3
-
-    def to_reply(self, packet: Packet) -> Reply | None:
-        is_reply = packet.code == STATUS and packet.data
-        return Reply(packet.data[0], packet.data[1:]) if is_reply else None
-
-    def from_reply(self, servo_id: int, reply: Reply) -> Packet:
-        return Packet(servo_id, STATUS, bytes([reply.error]) + reply.data)
-
-    def _check(self, frame: bytes) -> bytes:
-        return self.words(crc16(frame))
-
-    def _stuff(self, body: bytes) -> bytes:
-        return body.replace(b"\xff\xff\xfd", b"\xff\xff\xfd\xfd")
-
-    def _unstuff(self, body: bytes) -> bytes:
-        return body.replace(b"\xff\xff\xfd\xfd", b"\xff\xff\xfd")
+def inverted_sum(frame: bytes) -> int:
+    """Feetech's checksum, which leaves out the header."""
+    return ~sum(frame[2:]) & 0xFF
 
 
 def _crc_of_byte(byte: int) -> int:

@@ -6,7 +6,7 @@ numbers are as in LeRobot's tables.
 
 from dataclasses import dataclass
 
-from armlearn.hardware.drivers.packets import Codec, DynamixelCodec, FeetechCodec, Register
+from armlearn.hardware.drivers.packets import STATUS, Codec, Register, crc16, inverted_sum
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Family:
 
 FEETECH = Family(
     name="Feetech STS",
-    codec=FeetechCodec(),
+    codec=Codec(header=b"\xff\xff", word=1, ping_length=0, checksum=inverted_sum),
     setup={
         "model": Register(3, 2),
         "id": Register(5),
@@ -64,7 +64,15 @@ FEETECH = Family(
 
 DYNAMIXEL = Family(
     name="Dynamixel 2.0",
-    codec=DynamixelCodec(),
+    codec=Codec(
+        header=b"\xff\xff\xfd\x00",
+        word=2,
+        ping_length=3,
+        checksum=crc16,
+        status=bytes([STATUS]),
+        reserved=b"\xff\xff\xfd",
+        stuffed=b"\xff\xff\xfd\xfd",
+    ),
     setup={
         "model": Register(0, 2),
         "id": Register(7),

@@ -177,13 +177,10 @@ class FeetechServo(Servo):
     FINE_SPEED, MULTI_TURN = 1 << 2, 1 << 4  # bits of `phase`
     COARSE_TICKS_S, TICKS_S2 = 50, 100
 
-    @property
-    def speed_unit(self) -> int:
-        return 1 if self.setup["phase"] & self.FINE_SPEED else self.COARSE_TICKS_S
-
     def profile(self, ticks_s: float) -> Values:
         acceleration = min(254, ceil(ticks_s / ACCELERATION_S / self.TICKS_S2))
-        return {"acceleration": acceleration, "speed": ceil(ticks_s / self.speed_unit)}
+        unit = 1 if self.setup["phase"] & self.FINE_SPEED else self.COARSE_TICKS_S
+        return {"acceleration": acceleration, "speed": ceil(ticks_s / unit)}
 
     def _why_multi_turn(self) -> str:
         is_set = self.setup["phase"] & self.MULTI_TURN

@@ -36,6 +36,42 @@ class ServoArm(SerialArm[FeetechSettings | DynamixelSettings]):
 
     reads_back = True
 
+    def status(self) -> ArmStatus:
+        self._identify()
+        family = self.bus.family
+        controls = self.bus.try_read(list(self._servos), family.control)
+        sensors = self.bus.try_read(list(controls), family.sensors)
+        states = {servo_id: controls[servo_id] | sensors[servo_id] for servo_id in sensors}
+        ticks = [self._servos[i].position(states[i]) if i in states else np.nan for i in self._ids]
+        pose = self.joints.from_motor(ticks)
+        rows: list[JointStatus] = []
+        problems: list[str] = []
+        notes = ["the adapter echoes what is sent; the echo is ignored"] * self.bus.echoes
+        for index, servo_id in enumerate(self._ids):
+            if servo_id not in states:
+                rows.append(self._joint_status(index))
+                problems.append(self.bus.why_missing(servo_id))
+                continue
+            servo, state = self._servos[servo_id], states[servo_id]
+            rows.append(self._joint_status(index, angle=float(pose[index]), **servo.report(state)))
+            travel = self.joints.urdf_high[index] - self.joints.urdf_low[index]
+            saved, name = self.joints.calibration, self.joints.motors[index].lerobot_name
+            found = [
+                servo.fault(state) or servo.wrong_setup(self.settings),
+                saved and servo.at_odds_with(saved, name, degrees(travel)),
+                servo.out_of_range(state, self._slack_ticks),
+                servo.strain(state, self.settings),
+            ]
+            problems += [problem for problem in found if problem]
+            if not saved and servo.setup["offset"]:
+                notes.append(
+                    f"{servo.label} has a homing offset, as LeRobot writes one; name its "
+                    "calibration file in the rig file to get LeRobot's zero"
+                )
+        problems += self.joints.without_room(self._low, self._high) + self.joints.implausible(pose)
+        complete = pose if len(states) == len(self._ids) else None
+        return ArmStatus(family.name, tuple(rows), complete, tuple(problems), tuple(notes))
+
     def read(self) -> Floats:
         count = max(TRIES, 1 + ceil(self.settings.settle_s / STEP_S))
         deadline = self.port.now() + self.settings.settle_s + SETTLE_TIMEOUT_S
@@ -94,42 +130,6 @@ class ServoArm(SerialArm[FeetechSettings | DynamixelSettings]):
         low, high = self.joints.narrowed(self.joints.low, self.joints.high, stops)
         seams = [servo.bounds if servo else ENDLESS for servo in servos]
         self._low, self._high = self.joints.narrowed(low, high, seams)
-
-    def _inspect(self) -> ArmStatus:
-        self._identify()
-        family = self.bus.family
-        controls = self.bus.try_read(list(self._servos), family.control)
-        sensors = self.bus.try_read(list(controls), family.sensors)
-        states = {servo_id: controls[servo_id] | sensors[servo_id] for servo_id in sensors}
-        ticks = [self._servos[i].position(states[i]) if i in states else np.nan for i in self._ids]
-        pose = self.joints.from_motor(ticks)
-        rows: list[JointStatus] = []
-        problems: list[str] = []
-        notes = ["the adapter echoes what is sent; the echo is ignored"] * self.bus.echoes
-        for index, servo_id in enumerate(self._ids):
-            if servo_id not in states:
-                rows.append(self._joint_status(index))
-                problems.append(self.bus.why_missing(servo_id))
-                continue
-            servo, state = self._servos[servo_id], states[servo_id]
-            rows.append(self._joint_status(index, angle=float(pose[index]), **servo.report(state)))
-            travel = self.joints.drawn_high[index] - self.joints.drawn_low[index]
-            saved, name = self.joints.calibration, self.joints.motors[index].lerobot_name
-            found = [
-                servo.fault(state) or servo.wrong_setup(self.settings),
-                saved and servo.at_odds_with(saved, name, degrees(travel)),
-                servo.out_of_range(state, self._slack_ticks),
-                servo.strain(state, self.settings),
-            ]
-            problems += [problem for problem in found if problem]
-            if not saved and servo.setup["offset"]:
-                notes.append(
-                    f"{servo.label} has a homing offset, as LeRobot writes one; name its "
-                    "calibration file in the rig file to get LeRobot's zero"
-                )
-        problems += self.joints.without_room(self._low, self._high) + self.joints.implausible(pose)
-        complete = pose if len(states) == len(self._ids) else None
-        return ArmStatus(family.name, tuple(rows), complete, tuple(problems), tuple(notes))
 
     def _switch_on(self) -> Floats:
         controls = self.bus.read(self._ids, self.bus.family.control)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from armlearn.hardware.settings import Table
+from armlearn.hardware.settings import SettingsTable
 
 # Covers a loaded servo's droop (up to 2.6°), its play (1°), and a sweep that pressed on the stops.
 STOP_MARGIN_DEG = 5.0
@@ -14,7 +14,7 @@ Pin = Annotated[int, Field(ge=2, le=19)]
 Pulse = Annotated[int, Field(ge=500, le=2500)]
 
 
-class JointSettings(Table):
+class JointSettings(SettingsTable):
     """The joint's angle is `sign` times the motor's, plus `offset_deg`. Limits are on the joint."""
 
     sign: Literal[1, -1] = 1
@@ -56,7 +56,7 @@ class StepperJoint(JointSettings):
     axis: Annotated[str, StringConstraints(to_upper=True, pattern="^[XYZxyz]$")]
 
 
-class Pen(Table):
+class Pen(SettingsTable):
     """A servo that lowers a pen for one dot at each pose."""
 
     pin: Pin
@@ -65,7 +65,7 @@ class Pen(Table):
     dwell_s: float = Field(default=0.2, ge=0, le=10)
 
 
-class SerialSettings(Table):
+class SerialSettings(SettingsTable):
     port: str = Field(min_length=1)
     speed_deg_s: float = Field(default=30.0, ge=0.1, le=180)
     """Top speed of the joint that has farthest to go."""

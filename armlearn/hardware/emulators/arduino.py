@@ -33,12 +33,12 @@ WARP = np.radians([2.5, 1.0, 1.0])
 
 
 class ArduinoBoard(Controller):
-    """`pulses` holds the µs on each pin, and `dots` the true angles at each dot of the pen."""
+    """`pulses` holds the µs on each pin."""
 
     restarts_on_opening = True
 
     def __init__(self, settings: ArduinoSettings, joints: Joints, arm: SimulatedArm) -> None:
-        self.joints, self._pen = joints, settings.pen
+        self.joints = joints
         self.mechanics = Mechanics(arm, joints, DEAD_BAND, droops=True)
         self._rest = rest_pose(settings, joints)
         self._pins = [int(motor.address) for motor in joints.motors]
@@ -47,7 +47,6 @@ class ArduinoBoard(Controller):
         draws = np.clip(rng.standard_normal((len(WARP), len(self._pins))), -2, 2)
         self._warp = WARP[:, None] * draws
         self.start = self._warped(self._rest)
-        self.dots: list[Floats] = []
 
     def true_angles(self, poses: Floats, commanded: bool) -> Floats:
         return self.mechanics.settled(self._warped(poses))
@@ -59,7 +58,6 @@ class ArduinoBoard(Controller):
         self._starts: list[int] = []
         self._ends: list[int] = []
         self._frame = self._frames = 0.0
-        self._pen_is_down = False
 
     def receive(self, data: bytes) -> bytes:
         if self._booting_s > 0:
@@ -86,11 +84,6 @@ class ArduinoBoard(Controller):
         nominal = self.joints.from_motor([self.pulses.get(pin, 0) for pin in self._pins])
         powered = np.array([pin in self.pulses for pin in self._pins])
         self.mechanics.follow(self._warped(nominal), powered)
-        if self._pen:
-            is_down = self.pulses.get(self._pen.pin) == self._pen.down_us
-            if is_down and not self._pen_is_down:
-                self.dots.append(self.mechanics.angles)
-            self._pen_is_down = is_down
         return b""
 
     def _warped(self, angles: Floats) -> Floats:

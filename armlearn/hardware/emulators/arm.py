@@ -1,6 +1,6 @@
 """The real drivers, each wired to its emulator."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from copy import copy
 from typing import Any
 
@@ -12,12 +12,19 @@ from armlearn.errors import InputError
 from armlearn.hardware.drivers import DRIVERS
 from armlearn.hardware.drivers.base import SerialArm
 from armlearn.hardware.drivers.joints import Joints
-from armlearn.hardware.drivers.settings import AnySettings, ArduinoSettings, GrblSettings
+from armlearn.hardware.drivers.settings import AnySettings
 from armlearn.hardware.emulators.arduino import ArduinoBoard
 from armlearn.hardware.emulators.emulator import Controller, EmulatedPort, Emulator
 from armlearn.hardware.emulators.grbl import GrblBoard
 from armlearn.hardware.emulators.servo_bus import ServoBus
 from armlearn.sim.arm import SimulatedArm
+
+CONTROLLERS: dict[str, Callable[[Any, Joints, SimulatedArm], Controller]] = {
+    "feetech": ServoBus,
+    "dynamixel": ServoBus,
+    "arduino": ArduinoBoard,
+    "grbl": GrblBoard,
+}
 
 
 class EmulatedArm(SerialArm[Any]):
@@ -56,13 +63,7 @@ def connect(
         raise InputError(f"cannot reverse {unknown[0]!r}; the joints are {', '.join(joints.names)}")
     wired = copy(joints)
     wired.gain = joints.gain * [-1 if name in reversed_joints else 1 for name in joints.names]
-    controller: Controller
-    if isinstance(settings, ArduinoSettings):
-        controller = ArduinoBoard(settings, wired, simulated)
-    elif isinstance(settings, GrblSettings):
-        controller = GrblBoard(wired, simulated)
-    else:
-        controller = ServoBus(settings, wired, simulated)
+    controller = CONTROLLERS[settings.driver](settings, wired, simulated)
     real = DRIVERS[settings.driver]
     driver: type[EmulatedArm] = type(f"Emulated{real.__name__}", (EmulatedArm, real), {})
     return driver(Emulator(controller), settings, joints)

@@ -1,6 +1,6 @@
 """A cable with a controller at its far end, a clock, and a line that can go bad."""
 
-import heapq
+import bisect
 import itertools
 import os
 import select
@@ -77,8 +77,7 @@ class Emulator:
         self.controller, self.mechanics = controller, controller.mechanics
         self.line = LineFaults()
         self.now = 0.0
-        self._events: list[tuple[float, int, Callable[[], object]]] = []
-        self._order = itertools.count()
+        self._events: list[tuple[float, Callable[[], object]]] = []
         self.reset(np.random.default_rng(0), 0)
         self.unread = bytearray()
         """What the controller has sent, and the host has yet to read."""
@@ -105,7 +104,7 @@ class Emulator:
 
     def after(self, seconds: float, action: Callable[[], object]) -> None:
         """Call `action` when this much more time has passed, as in the middle of a move."""
-        heapq.heappush(self._events, (self.now + seconds, next(self._order), action))
+        bisect.insort(self._events, (self.now + seconds, action), key=lambda event: event[0])
 
     def run(self, seconds: float) -> None:
         """Let time pass."""
@@ -115,7 +114,8 @@ class Emulator:
             output, self.now = self.controller.advance(later - self.now), later
             self._reply(output)
             while self._events and self._events[0][0] <= self.now:
-                heapq.heappop(self._events)[2]()
+                _, action = self._events.pop(0)
+                action()
 
     def hear(self, data: bytes) -> None:
         """Pass what the host sends to the controller."""

@@ -23,6 +23,7 @@ from armlearn.hardware.drivers.grbl import (
 )
 from armlearn.hardware.drivers.grbl_link import AXES
 from armlearn.hardware.drivers.joints import Joints
+from armlearn.hardware.drivers.settings import GrblSettings
 from armlearn.hardware.emulators.emulator import Controller
 from armlearn.hardware.emulators.mechanics import Mechanics
 from armlearn.sim.arm import SimulatedArm
@@ -46,12 +47,13 @@ class GrblBoard(Controller):
     _line: str
     _speed: float  # along the move, in degrees a second
 
-    def __init__(self, joints: Joints, arm: SimulatedArm) -> None:
+    def __init__(self, settings: GrblSettings, joints: Joints, arm: SimulatedArm) -> None:
         self.joints, self.mechanics = joints, Mechanics(arm, joints)
         self.start = joints.offset
         self._axes = [AXES.index(str(motor.address)) for motor in joints.motors]
-        self.setup: dict[int, float] = {IDLE_DELAY: ALWAYS_ON, REPORT_MASK: 1}
-        self.setup |= {
+        self.setup: dict[int, float] = {
+            IDLE_DELAY: ALWAYS_ON,
+            REPORT_MASK: 1,
             INCHES: 0,
             SOFT_LIMITS: 0,
             HARD_LIMITS: 0,

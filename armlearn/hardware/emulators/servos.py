@@ -36,8 +36,6 @@ class EmulatedServo(ABC):
         self.memory = bytearray(256)
         self._registers = self.family.setup | self.family.control | self.family.sensors
         self.silent = False
-        self.writes: list[tuple[str, int]] = []
-        """The last writes by the host, oldest first."""
         self["id"], self["max"], self["temperature"] = servo_id, LAST_TICK, 30
         if saved:
             self["min"], self["max"] = saved.range_min, saved.range_max
@@ -62,9 +60,9 @@ class EmulatedServo(ABC):
             self[name] = 0
         self.turns, self.setpoint = 0, self.ticks
 
-    @abstractmethod
     def overload(self) -> None:
         """Trip the overload guard."""
+        self["fault"] |= OVERLOAD
 
     @abstractmethod
     def error(self) -> int:
@@ -90,8 +88,6 @@ class EmulatedServo(ABC):
             for name, register in self._registers.items()
             if register.address < end and address < register.end
         ]
-        self.writes += [(name, self[name]) for name in written]
-        del self.writes[:-10_000]
         if refusal := self._react(address, written, before):
             self.memory[:] = before
         return refusal
@@ -100,8 +96,6 @@ class EmulatedServo(ABC):
         if self.powered:
             reach = min(self._speed_limit(), FULL_SPEED_TICKS_S) * seconds
             self.setpoint = max(self.setpoint - reach, min(self.setpoint + reach, self._aim()))
-        else:
-            self.setpoint = self.ticks
 
     def _shift(self) -> int:
         """What a changed offset, and counted turns, add to a reading."""
@@ -129,9 +123,6 @@ class EmulatedFeetech(EmulatedServo):
         super().__init__(servo_id, saved)
         self["model"], self["reply_level"], self["voltage"] = 777, 1, 74
         self["phase"] = FeetechServo.FINE_SPEED | self.ZERO_IS_FULL_SPEED
-
-    def overload(self) -> None:
-        self["fault"] |= OVERLOAD
 
     def error(self) -> int:
         return self["fault"]
@@ -183,7 +174,7 @@ class EmulatedDynamixel(EmulatedServo):
         self["p_gain"] = self.P_GAIN
 
     def overload(self) -> None:
-        self["fault"] |= OVERLOAD
+        super().overload()
         self["torque"] = 0
 
     def error(self) -> int:

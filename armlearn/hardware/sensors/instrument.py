@@ -29,17 +29,15 @@ class InstrumentSensor:
         self._drop_old_lines()
         if settings.request:
             port.write(settings.request.encode())
-        deadline, problem = port.now() + settings.timeout_s, "no whole line came"
+        problem = "no whole line came"
         # Other lines may be a greeting, or an echo of the request.
-        while (line := port.read_line(deadline)) is not None:
+        for line in port.lines(settings.timeout_s):
             if NOT_A_NUMBER.search(line) or (settings.missing and settings.missing in line):
                 return None
             try:
                 return parse_position(line, self.dimensions, settings.unit)
             except InputError as error:
                 problem = f"its last line was {line[:80]!r}: {str(error)[:160]}"
-            if port.now() > deadline:
-                break
         raise HardwareError(
             f"the instrument on {settings.port} gave no position in {settings.timeout_s:g} s "
             f"({problem}); check baud, request, dimensions and timeout_s in [sensor]"

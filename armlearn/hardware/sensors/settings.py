@@ -5,14 +5,14 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeInt, field_validator
 
-from armlearn.hardware.settings import Table
+from armlearn.hardware.settings import SettingsTable
 
 Unit = Literal["mm", "cm", "m", "in"]
 # The ids from here on belong to the board.
 MARKER_IDS = 50
 
 
-class CameraSettings(Table):
+class CameraSettings(SettingsTable):
     """A camera that watches a printed marker."""
 
     kind: Literal["camera"]
@@ -27,7 +27,7 @@ class CameraSettings(Table):
     dimensions: ClassVar[int] = 3
 
 
-class _Readout(Table):
+class _Readout(SettingsTable):
     """A sensor that gives coordinates."""
 
     dimensions: Literal[2, 3] = 3

@@ -31,7 +31,7 @@ _BOARD = cv2.aruco.CharucoBoard(
 )
 
 
-class BoardView(NamedTuple):
+class BoardCorners(NamedTuple):
     """The inner corners that one image shows."""
 
     ids: Ints  # (k,)
@@ -43,7 +43,7 @@ class BoardView(NamedTuple):
         row, column = np.divmod(self.ids, COLUMNS - 1)
         return np.stack([column + 1.0, ROWS - 1.0 - row, 0.0 * row], axis=1)
 
-    def distance_px(self, other: "BoardView") -> float:
+    def distance_px(self, other: "BoardCorners") -> float:
         """How far the corners that both show have moved, on average."""
         shared, ours, theirs = np.intersect1d(self.ids, other.ids, return_indices=True)
         moves = np.linalg.norm(self.pixels[ours] - other.pixels[theirs], axis=1)
@@ -56,7 +56,7 @@ def board_cells() -> Image:
     return np.asarray(_BOARD.generateImage(size), np.uint8)
 
 
-def find_board(image: Image) -> BoardView | None:
+def find_board(image: Image) -> BoardCorners | None:
     corners, ids, _, _ = cv2.aruco.CharucoDetector(_BOARD).detectBoard(image)
     if ids is None or len(ids) < FEWEST_CORNERS:
         return None
@@ -67,10 +67,10 @@ def find_board(image: Image) -> BoardView | None:
     half = int(np.clip(gaps[gaps > 0].min() / CELLS_PER_SQUARE, 2, 8))
     stop = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 30, 0.005)
     exact = cv2.cornerSubPix(image, rough, (half, half), (-1, -1), stop)
-    return BoardView(np.ravel(ids).astype(np.int64), np.array(exact, np.float64).reshape(-1, 2))
+    return BoardCorners(np.ravel(ids).astype(np.int64), np.array(exact, np.float64).reshape(-1, 2))
 
 
-def board_pose(view: BoardView, square: float, intrinsics: Intrinsics) -> tuple[Floats, float]:
+def board_pose(view: BoardCorners, square: float, intrinsics: Intrinsics) -> tuple[Floats, float]:
     """Camera from board (4, 4), for a `square` in metres; and the RMS misfit in pixels."""
     points = view.squares * square
     _, turn, shift = cv2.solvePnP(points, view.pixels, *intrinsics.lens, flags=cv2.SOLVEPNP_IPPE)

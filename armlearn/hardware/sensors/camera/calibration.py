@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from armlearn.errors import HardwareError, InputError
-from armlearn.hardware.sensors.camera.board import BoardView, find_board
+from armlearn.hardware.sensors.camera.board import BoardCorners, find_board
 from armlearn.hardware.sensors.camera.intrinsics import Intrinsics
 from armlearn.hardware.sensors.camera.video import FOCUS_UNLOCKED, Video
 
@@ -27,12 +27,12 @@ PATIENCE_S = 60.0
 
 
 class Views(NamedTuple):
-    boards: list[BoardView]
+    boards: list[BoardCorners]
     size: tuple[int, int]  # width, height
     focus: float | None = None
 
 
-class Calibration(NamedTuple):
+class LensFit(NamedTuple):
     intrinsics: Intrinsics
     views: int
     error_px: float  # RMS over all corners
@@ -76,7 +76,7 @@ def views_from_video(video: Video, count: int, say: Callable[[str], None]) -> Vi
     """Keep a view each time that the board is held still in a new place."""
     if video.focus is None:
         say(f"Note: {FOCUS_UNLOCKED}.")
-    boards: list[BoardView] = []
+    boards: list[BoardCorners] = []
     before, deadline = None, time.monotonic() + PATIENCE_S
     while len(boards) < count and time.monotonic() < deadline:
         image = video.frame()
@@ -97,7 +97,7 @@ def views_from_video(video: Video, count: int, say: Callable[[str], None]) -> Vi
     return Views(boards, video.size, video.focus)
 
 
-def calibrate(views: Views) -> Calibration:
+def calibrate(views: Views) -> LensFit:
     """Fit the lens, or say what the views lack. The board's printed size does not matter."""
     if len(views.boards) < FEWEST_VIEWS:
         raise InputError(
@@ -136,4 +136,4 @@ def calibrate(views: Views) -> Calibration:
         distortion=(k1, k2, p1, p2, k3),
         focus=views.focus,
     )
-    return Calibration(lens, len(points), float(error_px), focal_error)
+    return LensFit(lens, len(points), float(error_px), focal_error)

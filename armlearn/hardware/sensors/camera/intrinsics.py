@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt, ValidationError
 
 from armlearn.arrays import Floats
-from armlearn.errors import InputError
+from armlearn.errors import InputError, first_cause
 from armlearn.files import write_whole
-from armlearn.hardware.settings import Table
+from armlearn.hardware.settings import SettingsTable
 
 
-class Intrinsics(Table):
+class Intrinsics(SettingsTable):
     """OpenCV's pinhole model, in pixels. It holds for one resolution, focus and zoom only."""
 
     width: PositiveInt
@@ -48,8 +48,7 @@ class Intrinsics(Table):
         except OSError as error:
             problem = error.strerror
         except ValidationError as error:
-            first = error.errors()[0]
-            problem = ": ".join([*map(str, first["loc"]), first["msg"]])
+            problem = first_cause(error)
         except ValueError as error:
             problem = f"it is not JSON: {error}"
         raise InputError(

@@ -62,7 +62,7 @@ def save_pdf(page: Figure, path: Path) -> None:
 
 
 def _page(paper: str, width: float, height: float) -> tuple[Axes, tuple[float, float]]:
-    """Axes in mm over the whole page, and the lower left corner of a centred drawing."""
+    """Axes in mm over the whole page, and the lower left corner of a centred print."""
     page_width, page_height = PAPERS_MM[paper]
     room = page_width - 2 * EDGE_MM, page_height - EDGE_MM - FOOT_MM
     if not (width <= room[0] and height <= room[1]):

@@ -6,7 +6,7 @@ import numpy as np
 
 from armlearn.arrays import Bools, Floats
 from armlearn.errors import HardwareError, InputError
-from armlearn.hardware.sensors.camera.board import BoardView, board_pose, find_board
+from armlearn.hardware.sensors.camera.board import BoardCorners, board_pose, find_board
 from armlearn.hardware.sensors.camera.intrinsics import Intrinsics
 from armlearn.hardware.sensors.camera.marker import (
     UNIT_CORNERS,
@@ -90,7 +90,7 @@ class CameraSensor:
                 "the camera does not see the board; lay it flat on the table, in view, "
                 "with the arm out of the way"
             )
-        together = BoardView(*(np.concatenate(part) for part in zip(*views, strict=True)))
+        together = BoardCorners(*(np.concatenate(part) for part in zip(*views, strict=True)))
         pose, error_px = board_pose(together, square_mm / 1000, self._intrinsics)
         if not error_px < WORST_FIT_PX:
             raise HardwareError(
