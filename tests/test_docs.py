@@ -20,7 +20,8 @@ import typer
 from markdown_it import MarkdownIt
 
 from armlearn.cli import app
-from armlearn.sim.builtin import BUILT_IN, simulate
+from armlearn.rig import make_env
+from armlearn.sim.builtin import BUILT_IN
 from tests.tables import write_table
 
 ROOT = Path(__file__).parents[1]
@@ -74,7 +75,7 @@ def options(found):
 def supply_table(command):
     """A desktop arm's URDF and measurements."""
     shutil.copy(BUILT_IN["desktop"], "arm.urdf")
-    rig, rng = simulate("desktop"), np.random.default_rng(0)
+    rig, rng = make_env("desktop"), np.random.default_rng(0)
     rig.arm.reset(rng, 1)
     rig.sensor.reset(rng, 1)
     poses = rng.uniform(0.7 * rig.arm.low, 0.7 * rig.arm.high, (40, 5))

@@ -7,7 +7,8 @@ from typing import Any
 from armlearn.env import ArmEnv
 from armlearn.errors import InputError
 from armlearn.rig.opened import Rig, digest
-from armlearn.sim.builtin import BUILT_IN, simulate
+from armlearn.sim.arm2d import Arm2D
+from armlearn.sim.builtin import BUILT_IN
 
 __all__ = ["Rig", "is_rig_file", "make_env", "open_rig"]
 
@@ -39,21 +40,45 @@ def open_rig(
         from armlearn.rig.wiring import connect
 
         return connect(RigFile.read(Path(source), tip), emulate, render_mode, sensor)
-    simulation = simulate(source, tip, window=render_mode == "human")
-    arm, urdf = simulation.arm, simulation.urdf
-    return Rig(
-        name=Path(source).stem,
-        env=ArmEnv(arm, simulation.sensor, home=arm.read(), render_mode=render_mode),
-        identity={"rig": source if source in BUILT_IN else "a URDF", "URDF": digest(urdf)},
-        urdf=urdf,
-        tip=simulation.tip,
-        model=simulation.model,
-        budget=100 if urdf is None else 60,
-        truth=simulation.sensor.truth,
-        fault_sizes=arm.fault_sizes,
-    )
+    return _arm2d(tip, render_mode) if source == "arm2d" else _simulated(source, tip, render_mode)
 
 
 def make_env(rig: str | os.PathLike[str] = "arm2d", **options: Any) -> ArmEnv:
     """The entry point of `gymnasium.make`; `options` are those of `open_rig`."""
     return open_rig(rig, **options).env
+
+
+def _arm2d(tip: str | None, render_mode: str | None) -> Rig:
+    """The paper's task, which is learned without a URDF."""
+    if tip not in (None, "tool"):
+        raise InputError(f"arm2d has no tip {tip!r}; its only tip is 'tool'")
+    arm = Arm2D(window=render_mode == "human")
+    return Rig(
+        name="arm2d",
+        env=ArmEnv(arm, arm, home=arm.read(), render_mode=render_mode),
+        identity={"rig": "arm2d", "URDF": None},
+        model="loess",
+        budget=100,
+        truth=arm.truth,
+        fault_sizes=arm.fault_sizes,
+    )
+
+
+def _simulated(source: str, tip: str | None, render_mode: str | None) -> Rig:
+    """A built-in robot or a URDF file, with hidden faults."""
+    # These bring in scipy and numba, which arm2d starts faster without.
+    from armlearn.sim.arm import SimulatedArm
+    from armlearn.sim.sensor import SimulatedSensor
+
+    urdf = BUILT_IN.get(source, Path(source))
+    arm = SimulatedArm(urdf, tip, window=render_mode == "human")
+    sensor = SimulatedSensor(arm)
+    return Rig(
+        name=Path(source).stem,
+        env=ArmEnv(arm, sensor, home=arm.read(), render_mode=render_mode),
+        identity={"rig": source if source in BUILT_IN else "a URDF", "URDF": digest(urdf)},
+        urdf=urdf,
+        tip=arm.tip,
+        truth=sensor.truth,
+        fault_sizes=arm.fault_sizes,
+    )

@@ -14,9 +14,13 @@ JOINT_NOISE = 0.01
 
 
 class Arm2D:
-    """Each move lands a little off its goal, even past the limits, and the arm never says so."""
+    """Each move lands a little off its goal, even past the limits, and the arm never says so.
+
+    It is its own sensor, and reads the tip exactly.
+    """
 
     joint_names = ("shoulder", "elbow")
+    dimensions = 2
 
     def __init__(self, *, window: bool = False) -> None:
         self.low = np.zeros(2)
@@ -42,16 +46,16 @@ class Arm2D:
         self._body.place(self.joint_names, self._angles)
         return self.read()
 
-    def tip(self) -> Floats:
+    def measure(self) -> Floats:
         """Where the tip is now, (2,)."""
         return self._body.frame("tool_mount")[:2, 3].copy()
 
-    def true_tips(self, poses: Floats) -> Floats:
+    def truth(self, poses: Floats) -> Floats:
         """The tip without joint noise, (n, 2), for scoring only."""
         tips = np.empty((len(poses), 2))
         for row, pose in enumerate(poses):
             self._body.place(self.joint_names, pose)
-            tips[row] = self.tip()
+            tips[row] = self.measure()
         self._body.place(self.joint_names, self._angles)
         return tips
 
@@ -63,25 +67,3 @@ class Arm2D:
 
     def close(self) -> None:
         self._body.close()
-
-
-class Arm2DSensor:
-    """Reads the tip exactly, in the arm's own frame."""
-
-    dimensions = 2
-
-    def __init__(self, arm: Arm2D) -> None:
-        self._arm = arm
-
-    def reset(self, noise: np.random.Generator, fault_seed: int) -> None:
-        """It has neither noise nor faults."""
-
-    def measure(self) -> Floats:
-        return self._arm.tip()
-
-    def truth(self, poses: Floats, approach: Floats | None = None) -> Floats:
-        """The noise-free reading at each pose, (n, 2), for scoring only. There is no backlash."""
-        return self._arm.true_tips(poses)
-
-    def close(self) -> None:
-        """It holds nothing open."""

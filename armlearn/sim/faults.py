@@ -1,4 +1,4 @@
-"""How a simulated arm differs from its drawing. Everything follows from one seed.
+"""How a simulated arm differs from its URDF. Everything follows from one seed.
 
 Each fault is a random pattern, scaled until it causes a set share of the uncorrected error:
 what is left of the marker's error once a sensor frame and a tip offset have been fitted.

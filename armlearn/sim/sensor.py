@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from armlearn.arrays import Floats
-from armlearn.errors import InputError
 from armlearn.kinematics.transforms import rigid
 from armlearn.sim.arm import SimulatedArm
 
@@ -16,16 +15,12 @@ class SimulatedSensor:
     """Reads the marker in a frame of its own, which follows from the fault seed.
 
     `noise` is the standard deviation on each axis, in metres; by default it suits the arm's
-    errors. A planar arm's sensor has two dimensions, unless `dimensions` is 3.
+    errors. A planar arm's sensor has two dimensions.
     """
 
-    def __init__(
-        self, arm: SimulatedArm, *, noise: float | None = None, dimensions: int | None = None
-    ) -> None:
+    def __init__(self, arm: SimulatedArm, *, noise: float | None = None) -> None:
         self.arm = arm
-        self.dimensions = dimensions or (3 if arm.plane is None else 2)
-        if self.dimensions == 2 and arm.plane is None:
-            raise InputError("a sensor with two dimensions needs SimulatedArm(..., planar=True)")
+        self.dimensions = 3 if arm.plane is None else 2
         self._noise = noise
         self._bumps = np.eye(4)
         self._hidden: Callable[[Floats, Floats], object] = lambda pose, point: False

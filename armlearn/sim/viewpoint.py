@@ -30,17 +30,13 @@ class Viewpoint(NamedTuple):
 
 
 def choose_viewpoint(
-    arm: SimulatedArm, poses: Floats | None, half_view: Floats, marker_side: float
+    arm: SimulatedArm, poses: Floats, half_view: Floats, marker_side: float
 ) -> Viewpoint:
-    """See the present pose and as many `poses` as possible. Only the drawing is consulted.
+    """See the present pose and as many `poses` as possible. Only the URDF is consulted.
 
     `half_view` is the tangent of half the field of view, across and down.
     """
     geometry = arm.urdf.geometry(arm.tip)
-    if poses is None:
-        poses = np.random.default_rng(0).uniform(arm.low, arm.high, (SAMPLE_POSES, len(arm.low)))
-        above = geometry.tips(poses)[:, 2] > 0
-        poses = poses[above] if above.any() else poses
     tools = geometry.tip_frames(np.vstack([arm.read(), poses[:SAMPLE_POSES]]))
     points = tools[:, :3, 3]
     middle = (np.quantile(points, 0.05, axis=0) + np.quantile(points, 0.95, axis=0)) / 2

@@ -10,7 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from armlearn.kinematics import inverse
 from armlearn.kinematics.urdf import Urdf
-from armlearn.sim.builtin import BUILT_IN, simulate
+from armlearn.rig import make_env
+from armlearn.sim.builtin import BUILT_IN
 from tests.tables import parse_table, rms_distance, write_table
 
 PAGE = Path(__file__).parents[2] / "docs/table.md"
@@ -42,7 +43,7 @@ def controller_moves(points, rotations, near, tcp):
 def test_corrected_targets_cut_the_miss_to_a_fifth(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(BUILT_IN["six-axis"], "arm.urdf")
-    rig, rng = simulate("six-axis"), np.random.default_rng(0)
+    rig, rng = make_env("six-axis"), np.random.default_rng(0)
     rig.arm.reset(rng, 1)
     rig.sensor.reset(rng, 1)
     plan, fit, solve, plan_more = walk_through()

@@ -6,13 +6,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from armlearn.errors import ArmlearnError, InputError, MissingExtraError
+from armlearn.rig import make_env
 from armlearn.sim import connection
-from armlearn.sim.builtin import simulate
 from tests.problems import ARM2D_SPACE, planar_tip
 
 
 def tips_at(goal, count, seed=0):
-    rig = simulate("arm2d")
+    rig = make_env("arm2d")
     rig.arm.reset(np.random.default_rng(seed), 0)
     tips = []
     for _ in range(count):
@@ -23,7 +23,7 @@ def tips_at(goal, count, seed=0):
 
 def test_pybullet_agrees_with_trigonometry():
     poses = np.random.default_rng(0).uniform(-1, 7, (50, 2))
-    assert_allclose(simulate("arm2d").sensor.truth(poses), planar_tip(poses), atol=1e-12)
+    assert_allclose(make_env("arm2d").sensor.truth(poses), planar_tip(poses), atol=1e-12)
 
 
 def test_joint_noise_is_hidden_and_one_percent_of_each_range():
@@ -45,7 +45,7 @@ def test_noise_follows_the_seed():
 
 
 def test_neither_scoring_nor_another_arm_moves_the_arm():
-    one, other = simulate("arm2d"), simulate("arm2d")
+    one, other = make_env("arm2d"), make_env("arm2d")
     before = one.sensor.measure()
     other.arm.move(np.array([3.0, 3.0]))
     one.sensor.truth(np.zeros((1, 2)))
@@ -53,9 +53,9 @@ def test_neither_scoring_nor_another_arm_moves_the_arm():
 
 
 def test_a_closed_arm_does_not_reach_the_next_arms_world():
-    closed = simulate("arm2d").arm
+    closed = make_env("arm2d").arm
     closed.close()
-    successor = simulate("arm2d")
+    successor = make_env("arm2d")
     closed.close()
     with pytest.raises(ArmlearnError, match="closed"):
         closed.move(np.zeros(2))
@@ -64,7 +64,7 @@ def test_a_closed_arm_does_not_reach_the_next_arms_world():
 
 @pytest.mark.parametrize(("shoulder", "side"), [(0.0, 1), (np.pi, -1)])
 def test_picture_shows_the_arm_where_it_points(shoulder, side):
-    arm = simulate("arm2d").arm
+    arm = make_env("arm2d").arm
     arm.move(np.array([shoulder, 0.0]))
     picture = arm.picture()
     columns = np.nonzero(picture.min(axis=2) < 250)[1]
@@ -74,8 +74,8 @@ def test_picture_shows_the_arm_where_it_points(shoulder, side):
 
 def test_it_is_silent_and_light():
     script = (
-        "import sys; from armlearn.sim.builtin import simulate;"
-        "assert 'pybullet' not in sys.modules; simulate('arm2d').arm.picture();"
+        "import sys; from armlearn.rig import make_env;"
+        "assert 'pybullet' not in sys.modules; make_env('arm2d').arm.picture();"
         "assert not {'scipy', 'numba'} & set(sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
@@ -86,7 +86,7 @@ def test_it_is_silent_and_light():
 def test_a_window_without_a_display_is_a_warning(monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     with pytest.warns(UserWarning, match="no display"):
-        rig = simulate("arm2d", window=True)
+        rig = make_env("arm2d", render_mode="human")
     assert_allclose(rig.sensor.measure(), planar_tip(rig.arm.read()), atol=1e-12)
 
 
@@ -94,9 +94,9 @@ def test_without_pybullet_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pybullet", None)
     connection.pybullet_module.cache_clear()
     with pytest.raises(MissingExtraError, match=r"\[sim\]"):
-        simulate("arm2d")
+        make_env("arm2d")
 
 
 def test_an_unknown_rig_lists_the_built_in_ones():
     with pytest.raises(InputError, match="arm2d, six-axis, desktop, scara"):
-        simulate("arm3d")
+        make_env("arm3d")

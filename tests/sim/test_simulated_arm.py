@@ -9,8 +9,9 @@ from scipy.spatial.transform import Rotation
 from armlearn.errors import InputError
 from armlearn.kinematics.clearance import Clearance
 from armlearn.kinematics.urdf import Urdf
+from armlearn.rig import make_env
 from armlearn.sim.arm import SimulatedArm
-from armlearn.sim.builtin import ROBOTS, simulate
+from armlearn.sim.builtin import ROBOTS
 from armlearn.sim.sensor import SimulatedSensor
 
 OURS = ["six_axis", "desktop", "scara", "four_axis", "three_axis", "drawing"]
@@ -155,7 +156,7 @@ def carrier_rotations(geometry, poses, joint):
 
 
 def test_faults_follow_from_the_seed_alone_and_reset_moves_no_motor():
-    one, other = simulate("desktop"), simulate("desktop")
+    one, other = make_env("desktop"), make_env("desktop")
     poses = random_poses(one.arm, 5)
     one.arm.move(poses[0])
     truths = []
@@ -169,7 +170,7 @@ def test_faults_follow_from_the_seed_alone_and_reset_moves_no_motor():
 
 
 def test_the_link_waits_while_the_motor_crosses_the_play():
-    arm = simulate("desktop").arm
+    arm = make_env("desktop").arm
     pan, pose = np.eye(5)[0], arm.read()
     play = arm.fault_sizes()["backlash_play"][0]
     tips = []
@@ -226,14 +227,14 @@ def test_the_longest_chain_fits_into_pybullet():
 
 
 def test_sensor_noise_is_as_set():
-    arm = simulate("scara").arm
+    arm = make_env("scara").arm
     sensor = SimulatedSensor(arm, noise=0.002)
     misses = np.array([sensor.measure() for _ in range(200)]) - sensor.truth(arm.read())
     assert np.sqrt(np.mean(misses**2)) == pytest.approx(0.002, rel=0.1)
 
 
 def test_bumping_and_hiding():
-    arm = simulate("scara").arm
+    arm = make_env("scara").arm
     sensor = SimulatedSensor(arm, noise=0.0)
     before = sensor.measure()
     sensor.bump(shift=[0.01, 0, 0], turn=[0, 0, np.pi])

@@ -31,12 +31,11 @@ def open_sensor(settings: SensorSettings, folder: Path) -> Sensor:
 
 
 def emulate_sensor(
-    settings: SensorSettings, arm: "SimulatedArm", folder: Path, poses: Floats | None = None
+    settings: SensorSettings, arm: "SimulatedArm", folder: Path, poses: Floats
 ) -> "SimulatedSensor":
     """A stand-in that watches `arm`. It opens no device, runs no user code and never prompts.
 
-    A camera is set up to see the arm's present pose and as many as it can of `poses` (N, n),
-    which by default are those that keep the arm above the table.
+    A camera is set up to see the arm's present pose and as many as it can of `poses` (N, n).
     """
     if settings.kind == "camera":
         from armlearn.hardware.sensors.camera.emulated import EmulatedCamera
@@ -45,4 +44,4 @@ def emulate_sensor(
     from armlearn.sim.sensor import SimulatedSensor
 
     noise = None if settings.emulated_noise_mm is None else settings.emulated_noise_mm / 1000
-    return SimulatedSensor(arm, noise=noise, dimensions=settings.dimensions)
+    return SimulatedSensor(arm, noise=noise)

@@ -14,7 +14,8 @@ from armlearn.hardware.sensors.settings import CameraSettings
 from armlearn.kinematics.clearance import Clearance
 from armlearn.kinematics.transforms import shifted_by
 from armlearn.kinematics.urdf import Urdf
-from armlearn.sim.builtin import BUILT_IN, simulate
+from armlearn.rig import make_env
+from armlearn.sim.builtin import BUILT_IN
 from tests.hardware.sensors.scenes import LENS, FakeCapture, board, facing, image, marker
 
 SETTINGS = CameraSettings(kind="camera", marker_size_mm=40, board_square_mm=25)
@@ -152,7 +153,10 @@ def test_broken_intrinsics_are_explained(tmp_path, text, cause):
 
 
 def emulated(folder, poses=None, seed=1, **changes):
-    arm = simulate("desktop").arm
+    arm = make_env("desktop").arm
+    if poses is None:
+        poses = np.random.default_rng(0).uniform(arm.low, arm.high, (400, len(arm.low)))
+        poses = poses[arm.urdf.geometry(arm.tip).tips(poses)[:, 2] > 0]
     sensor = emulate_sensor(
         CameraSettings(kind="camera", marker_size_mm=50, **changes), arm, folder, poses
     )

@@ -257,7 +257,7 @@ def test_bad_settings_are_refused(table):
 )
 def test_emulated_sensors_open_nothing_and_have_their_noise(table, noise):
     arm = SimulatedArm(ROBOTS / "drawing.urdf", planar=True)
-    sensor = emulate_sensor(settings(dimensions=2, **table), arm, None)
+    sensor = emulate_sensor(settings(dimensions=2, **table), arm, None, arm.read()[None])
     misses = np.array([sensor.measure() for _ in range(150)]) - sensor.truth(arm.read())
     assert misses.shape == (150, 2)
     assert np.sqrt(np.mean(misses**2)) == pytest.approx(noise or arm.sensor_noise, rel=0.15)

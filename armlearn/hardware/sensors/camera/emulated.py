@@ -35,7 +35,7 @@ class EmulatedCamera(CameraSensor, SimulatedSensor):
     """
 
     def __init__(
-        self, settings: CameraSettings, arm: SimulatedArm, folder: Path, poses: Floats | None
+        self, settings: CameraSettings, arm: SimulatedArm, folder: Path, poses: Floats
     ) -> None:
         path = folder / settings.intrinsics.expanduser()
         believed = Intrinsics.read(path) if path.exists() else WEBCAM
@@ -47,7 +47,7 @@ class EmulatedCamera(CameraSensor, SimulatedSensor):
         video = Video(self, (believed.width, believed.height), stale_s=0.0)
         video.focus = 0.0  # the rendered lens is fixed
         CameraSensor.__init__(self, settings, believed, video)
-        SimulatedSensor.__init__(self, arm, dimensions=3)
+        SimulatedSensor.__init__(self, arm)
 
     def reset(self, noise: np.random.Generator, fault_seed: int) -> None:
         super().reset(noise, fault_seed)
