@@ -284,3 +284,8 @@ def test_a_real_arm_moves_only_when_named_and_agreed_to(home, run, rig, poses, c
         real.write_text(real.read_text().replace("offset_deg = 20", "offset_deg = 10"))
         assert "offset_deg 20.0" in command("move", copy, targets, "--rig", real, "--yes").err
     assert_allclose(rig.driver.simulated.read(), start)
+
+
+def test_an_emulated_hand_touches_where_a_long_tool_reaches(run, tmp_path):
+    taught = armlearn.load(run).save(tmp_path / "run").teach("tool", tool=[0, 0, 0.12])
+    assert_allclose(taught["tool_offset"], [0, 0, 0.12], atol=0.008)
