@@ -33,7 +33,7 @@ def table_options(arm: CalibratedArm, keywords: dict[str, Any], only: bool = Fal
     They are taken out, unless there may be `only` such keywords.
     """
     if keywords.get("joint_map") is None:
-        keywords["joint_map"] = arm.measurements.source.joint_map
+        keywords["joint_map"] = arm.record.settings.get("joint_map")
     return TableOptions(**keywords) if only else TableOptions.taken_from(keywords)
 
 

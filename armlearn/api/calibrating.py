@@ -56,6 +56,8 @@ def calibrate(
         raise InputError("folders and --spacing are for ball in socket; add --sockets")
     if not sockets and len(sources) > 1:
         raise InputError("give one table; for joint angles in a second file, use --poses")
+    if not isinstance(model, str):
+        raise InputError(f"model is a {type(model).__name__}; give its name, or module:name")
     if tip and urdf is None:
         raise InputError("--tip names a link of the URDF; give --urdf too")
 
@@ -77,7 +79,7 @@ def calibrate(
     if out is not None:
         new_visits(RunFolder(out), rows, robot, inputs)
 
-    record = table_record(rows, model, tip, hold_still, list(map(str, sources)))
+    record = table_record(rows, model, tip, hold_still, how.joint_map, list(map(str, sources)))
     run = Run(road.calibrate(record, rows, robot, test=test_rows))
     return run if out is None else run.save(out)
 

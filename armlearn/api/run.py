@@ -62,7 +62,7 @@ class Run:
         return clone(self.model)
 
     def __repr__(self) -> str:
-        return calibration_summary(self.results)
+        return calibration_summary(self.results) if self.results else "an unfinished run"
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
@@ -70,7 +70,7 @@ class Run:
     @property
     def results(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        return self._arm.results
+        return dict(self._arm.results)
 
     @property
     def model(self) -> Any:

@@ -29,7 +29,12 @@ def journals_instrument(table: TableLike) -> Instrument | None:
 
 
 def table_record(
-    rows: Dataset, model: str, tip: str | None, hold_still: bool, sources: list[str]
+    rows: Dataset,
+    model: str,
+    tip: str | None,
+    hold_still: bool,
+    joint_map: str | None,
+    sources: list[str],
 ) -> Record:
     source = rows.source
     return Record(
@@ -44,7 +49,7 @@ def table_record(
             "slides": list(source.slides),
             "angle_unit": source.angle_unit,
             "length_unit": source.length_unit,
-            "joint_map": source.joint_map,
+            "joint_map": joint_map,
             "highest_id": source.highest_id,
             "held": still_joints(rows) if hold_still else [],
         },

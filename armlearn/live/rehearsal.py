@@ -75,7 +75,7 @@ def emulated_touches(rig: Rig, task: TouchTask, seed: int) -> Floats:
 
 
 def _spots(rig: Rig, task: TouchTask, tips: Floats) -> Floats:
-    """In the base frame: on the board as asked, or else among the lowest of the reachable `tips`."""
+    """In the base frame: on the board as asked, or else among the lowest reachable `tips`."""
     if task.spots:
         board = rig.env.sensor.base_from_table  # type: ignore[attr-defined]
         return np.asarray(task.spots @ board[:3, :3].T + board[:3, 3])

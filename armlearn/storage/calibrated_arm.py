@@ -93,17 +93,20 @@ class CalibratedArm:
         return_std: bool = False,
         frame: Frame = None,
         tool: Tool = None,
+        *,
         in_order: bool = False,
-        **how: Any,
+        approach: ArrayLike | None = None,
+        setup: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> Any:
-        """Positions (n, 2 or 3), and if asked their std. Only a chain heeds `how`."""
+        """Positions (n, 2 or 3), and if asked their std. Only a chain heeds approach and setup."""
         frame_from_base, scale = self._view(frame)
-        if in_order:
-            how["approach"] = approach_in_order(joints)
+        offset = self._offset(tool, offset)
         if self.is_chain:
-            found = self.model.predict(joints, return_std, frame_from_base, **self._at(tool, how))
+            signs = approach_in_order(joints) if in_order else approach
+            found = self.model.predict(joints, return_std, frame_from_base, signs, setup, offset)
             return (scale * found[0], found[1]) if return_std else scale * found
-        turn, shift = self._from_sensor(frame_from_base, tool)
+        turn, shift = self._from_sensor(frame_from_base)
         if not return_std:
             return estimators.mean(self.model, joints) @ turn.T + shift
         mean, std = estimators.mean_and_std(self.model, joints)
@@ -179,8 +182,9 @@ class CalibratedArm:
     ) -> Solution:
         """The joints as read. A command must fit into `room` between them and the limits."""
         frame_from_base, scale = self._view(frame)
+        offset = self._offset(tool, how.pop("offset", None))
         if not self.is_chain:
-            turn, shift = self._from_sensor(frame_from_base, tool)
+            turn, shift = self._from_sensor(frame_from_base)
             points = (finite_rows(targets, len(shift), "targets") - shift) @ turn
             if isinstance(self.model, Regressor):
                 return self.model.reach(points, near, **how)
@@ -197,7 +201,7 @@ class CalibratedArm:
             room = np.minimum(room, (box.high - box.low) / 2)
             how["limits"] = np.column_stack([box.low + room, box.high - room])
         return self.frames.chain.reach(
-            targets / scale, near, frame=frame_from_base, approach=approach, **self._at(tool, how)
+            targets / scale, near, frame=frame_from_base, approach=approach, offset=offset, **how
         )
 
     def _holding(self, space: Space) -> Space:
@@ -216,18 +220,18 @@ class CalibratedArm:
             return self.frames.table_from_base, self.frames.scale
         return self.measurements.instrument.frame if frame is None else frame, 1.0
 
-    def _at(self, tool: Tool, how: dict[str, Any]) -> dict[str, Any]:
-        """A chain's arguments, with `tool` as its `offset`."""
-        if tool is None:
-            return how
-        if how.get("offset") is not None:
+    def _offset(self, tool: Tool, offset: ArrayLike | None) -> ArrayLike | None:
+        """The point of the tip link to aim; None for the marker, which is all that others know."""
+        if tool is not None and offset is not None:
             raise InputError("tool and offset both say what to aim; give only tool")
-        return how | {"offset": self.frames.tip_from_tool(tool)[:3, 3]}
+        if self.is_chain:
+            return offset if tool is None else self.frames.tip_from_tool(tool)[:3, 3]
+        if offset is not None or not (tool is None or np.array_equal(tool, "marker")):
+            self.frames.tip_from_tool(tool)  # it raises, and names the way out
+        return None
 
-    def _from_sensor(self, view: Any, tool: Tool) -> tuple[Floats, Floats]:
+    def _from_sensor(self, view: Any) -> tuple[Floats, Floats]:
         """For a model that is no chain, the turn (k, k) and shift (k,) into the frame `view`."""
-        if tool is not None and not np.array_equal(tool, "marker"):
-            self.frames.tip_from_tool(tool)
         k = self.record.dimensions
         if isinstance(view, str) and view == "sensor":
             return np.eye(k), np.zeros(k)

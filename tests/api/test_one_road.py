@@ -277,3 +277,16 @@ def test_a_users_own_model_solves_until_the_run_is_closed(tmp_path):
     assert_allclose(run.solve([[0.15, 0.1]]), [[0.5, 0.5]], atol=1e-5)
     with pytest.raises(RunFolderError, match="loading runs no code"):
         armlearn.load(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["gp", "chain"])
+def test_a_keyword_that_an_array_cannot_heed_is_not_ignored(released, name):
+    run = armlearn.load(released(name))
+    with pytest.raises(TypeError, match="angle_unit"):
+        run.predict(np.ones(len(run.joint_names)) / 10, angle_unit="deg")
+
+
+def test_a_journal_keeps_the_joint_map_for_later_tables(cell, bench):
+    run = armlearn.calibrate(cell.folder / "measurements.csv", URDF, joint_map=JOINT_MAP)
+    joints = bench.poses(3, 1)
+    assert_allclose(run.predict(shown(joints)), cell.predict(joints), atol=1e-9)

@@ -104,7 +104,7 @@ class Table:
     def journal_joints(self) -> list[str]:
         """The titles of the angles read, if this is a run's journal."""
         titles = [column.title for column in self.columns]
-        is_journal = {"time", "setup", "status"} <= set(titles)
+        is_journal = {"setup", "socket", "status"} <= set(titles)
         return [title for title in titles if is_journal and title.startswith(JOURNAL_PREFIX)]
 
     def cell(self, row: int, column: Column) -> str:
