@@ -94,7 +94,7 @@ def limp(arm: "SerialArm[Any]", yes: bool, emulate: bool, seed: int = 0) -> "Han
     """Release the arm, and return the hand that now moves it."""
     from armlearn.rig.hand import EmulatedHand, UserHand, require_reading_back
 
-    require_reading_back(arm)
+    require_reading_back(arm.settings.driver)
     if emulate:
         arm.release()
         return EmulatedHand(arm, seed)  # type: ignore[arg-type]

@@ -12,6 +12,7 @@ from armlearn.live.rehearsal import emulated_touches
 from armlearn.live.reopening import reopened
 from armlearn.live.teaching import TouchTask
 from armlearn.messages import logger
+from armlearn.rig.hand import require_reading_back
 from armlearn.storage.folder import RunFolder
 
 
@@ -19,6 +20,8 @@ def guided_postures(
     folder: RunFolder, task: TouchTask, name: str | PathLike[str] | None, yes: bool
 ) -> Floats:
     """The angles read (n, d). Each is on disk at once, so that none is lost if they are refused."""
+    if driver := folder.record().settings.get("rig", {}).get("arm.driver"):
+        require_reading_back(driver)
     with reopened(folder, name, sensor=False, yes=yes) as rig, folder.locked(replacing=()):
         if rig.driver is None:
             raise InputError("no hand can guide a simulated arm; give the postures as TABLE")

@@ -67,25 +67,22 @@ def record_sockets(
     if not (1 <= seatings <= MOST_SEATINGS and 0.001 <= spacing <= 1):
         raise InputError(f"give 1 to {MOST_SEATINGS} --seatings, and a --spacing from 1 mm to 1 m")
     file = RigFile.read(Path(rig))
+    require_reading_back(file.contents.arm.driver)
     folder = Path(out)
-    with asking_before_restarts(yes), connect_arm(file, emulate) as arm:
-        require_reading_back(arm)
-        with locked(folder):
-            sockets = [Seatings(folder / name, arm.joint_names) for name in FILES]
-            places = np.zeros((len(sockets), 3))
-            if body := getattr(arm, "simulated", None):
-                # Each folder is another placement, and the same one when it is carried on.
-                rng = np.random.default_rng([0, *folder.resolve().name.encode()])
-                places = emulated_places(body.urdf.geometry(body.tip), spacing, rng)
-            try:
-                if any(each.count < seatings for each in sockets):
-                    hand = limp(arm, yes, emulate, sum(each.count for each in sockets))
-                    capture(sockets, hand, seatings, places)
-            except KeyboardInterrupt:
-                logger.warning(
-                    f"\nStopped. The postures are in {out}; the same command carries on."
-                )
-                raise
+    with asking_before_restarts(yes), connect_arm(file, emulate) as arm, locked(folder):
+        sockets = [Seatings(folder / name, arm.joint_names) for name in FILES]
+        places = np.zeros((len(sockets), 3))
+        if body := getattr(arm, "simulated", None):
+            # Each folder is another placement, and the same one when it is carried on.
+            rng = np.random.default_rng([0, *folder.resolve().name.encode()])
+            places = emulated_places(body.urdf.geometry(body.tip), spacing, rng)
+        try:
+            if any(each.count < seatings for each in sockets):
+                hand = limp(arm, yes, emulate, sum(each.count for each in sockets))
+                capture(sockets, hand, seatings, places)
+        except KeyboardInterrupt:
+            logger.warning(f"\nStopped. The postures are in {out}; the same command carries on.")
+            raise
     urdf = f"--urdf {file.urdf_path} --tip {file.tip}" if file.urdf else "--urdf URDF"
     logger.warning(
         f"Lay the limp arm down. Next: armlearn fit --sockets {out} "

@@ -7,6 +7,7 @@ import numpy as np
 
 from armlearn.arrays import Floats
 from armlearn.errors import InputError
+from armlearn.hardware.drivers import DRIVERS
 from armlearn.hardware.drivers.base import SerialArm
 from armlearn.kinematics import inverse
 
@@ -26,10 +27,11 @@ class Hand(Protocol):
         """
 
 
-def require_reading_back(arm: SerialArm[Any]) -> None:
-    if not arm.reads_back:
+def require_reading_back(driver: str) -> None:
+    """By the driver's name, since opening such an arm's port may drop it."""
+    if driver in DRIVERS and not DRIVERS[driver].reads_back:
         raise InputError(
-            f"the {arm.settings.driver} driver cannot tell where a hand has put the arm; "
+            f"the {driver} driver cannot tell where a hand has put the arm; "
             "that takes servos that report their angle, as Feetech's and Dynamixel's do"
         )
 

@@ -103,3 +103,9 @@ def test_limits_that_cannot_be_taught_are_refused_with_the_port_closed(command, 
     result = command("init", tmp_path / "new.toml", *options, "--teach")
     assert "report their angle" in result.err
     assert remembers_its_pose(emulator.controller)
+
+
+def test_sockets_are_refused_with_the_port_closed(command, plug_in, tmp_path):
+    path, emulator = plug_in("arduino")
+    assert "report their angle" in command("sockets", path, "--yes", "--out", tmp_path / "s").err
+    assert remembers_its_pose(emulator.controller)
