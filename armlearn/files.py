@@ -38,7 +38,8 @@ class UsersFileError(InputError, RunFolderError):
 
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(
-            f"{path} would be overwritten, but {cause}; move it away, or choose another --out"
+            f"{path} would be overwritten, but {cause}; move it away or, where a command has "
+            "it, choose another --out"
         )
 
 

@@ -53,7 +53,9 @@ class PoseChooser:
             return learner.ask()
         if not self._journal.visits:
             return env.pose
-        if guard.confirmed and self._ask and self._rig.eye_check:
+        # An arm that the margin already hems in is asked about where it stands.
+        due = guard.confirmed or not (guard.probing or guard.free(env.pose[None])[0])
+        if due and self._ask and self._rig.eye_check:
             set_speed(self._rig, 0)
             self._rig.eye_check.run(env, self._ask)
             self._ask = None

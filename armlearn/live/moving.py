@@ -60,10 +60,12 @@ class Mover:
                 return poses
         assert guard is not None
         rows = np.flatnonzero(~guard.free(poses))
+        why = guard.why_not(None, poses[rows[0]])
+        if "zero_error_deg" not in why:
+            why += ". For a calibrated arm, [safety] may have a smaller margin_mm or link_radius_mm"
         raise UnsafeMoveError(
             f"{len(rows)} of {len(points)} targets are not allowed, so nothing moved; the first is "
-            f"number {rows[0] + 1}: {guard.why_not(self._rig.env.pose, poses[rows[0]])}. "
-            "For a calibrated arm, [safety] may have a smaller margin_mm or link_radius_mm"
+            f"number {rows[0] + 1}: {why}"
         )
 
     def visit(self, points: Floats, poses: Floats, **demands: Any) -> Iterator[Arrival]:

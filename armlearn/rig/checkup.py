@@ -75,6 +75,12 @@ def _check_arm(found: Checkup, file: RigFile, arm: SerialArm[Any]) -> None:
         else:
             cause = clearance.what_forbids(poses)
             found.problems.append(f"no pose within the limits is clear: {cause}. Check [safety]")
+    safety = file.contents.safety
+    if safety.keep_out and safety.zero_error_deg is None:
+        found.notes.append(
+            "no sensor can see the first joint's zero, so the arm keeps clear of the boxes for any "
+            "error up to 90°, until you confirm it in `learn` or give zero_error_deg"
+        )
     if status.pose is not None and (why := clearance.why_not(None, status.pose)):
         found.notes.append(f"at the present pose, {why}; a roomier start is safer")
 

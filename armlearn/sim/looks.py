@@ -1,6 +1,5 @@
 """The shapes that a window or a picture shows on the replica."""
 
-from pathlib import Path
 from xml.dom.minidom import Element as Source
 from xml.etree.ElementTree import Element, SubElement
 
@@ -10,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from armlearn.arrays import Floats
 from armlearn.kinematics.transforms import rigid, shifted_by
 from armlearn.kinematics.urdf import document
+from armlearn.kinematics.urdf.meshes import find_mesh
 from armlearn.kinematics.urdf.parts import read_origin
 from armlearn.sim.elements import add_origin, spaced
 from armlearn.sim.mechanism import Mechanism
@@ -37,7 +37,8 @@ def dress(mechanism: Mechanism, segments: list[Element], marker: Element) -> Non
                 shapes = document.child(visual, "geometry")
                 drawn.append(_copy_primitive(shapes, segment, place, colour))
                 mesh = document.child(shapes, "mesh")
-                if path := _mesh_file(document.text(mesh, "filename"), mechanism.urdf.path):
+                name = document.text(mesh, "filename")
+                if path := find_mesh(name, mechanism.urdf.path, MESH_SUFFIXES):
                     scale = spaced(document.numbers(mesh, "scale", 1, 1, 1))
                     _shape(segment, place, colour, "mesh", filename=str(path), scale=scale)
         # PyBullet cannot read every mesh that is there, so those get a rod too.
@@ -56,15 +57,6 @@ def _copy_primitive(shapes: Source | None, link: Element, place: Floats, colour:
             _shape(link, place, colour, kind, **texts)
             return True
     return False
-
-
-def _mesh_file(name: str, urdf: Path | None) -> Path | None:
-    """The mesh, if it is there. A ROS package is looked for in the folders above the URDF."""
-    if urdf is None or Path(name).suffix.lower() not in MESH_SUFFIXES:
-        return None
-    scheme, _, rest = name.rpartition("://")
-    folders = urdf.parents if scheme == "package" else [urdf.parent]
-    return next((folder / rest for folder in folders if (folder / rest).is_file()), None)
 
 
 def _rod(link: Element, span: Floats, radius: float, colour: str) -> None:

@@ -20,6 +20,7 @@ from tests.rig.files import NAMES, RIGS, Terminal, copy_rig, plugged_in
 
 BOX = "[[safety.keep_out]]\nfrom_mm = [-400, 120, 0]\nto_mm = [400, 400, 500]\n"
 SAFETY = "tool_length_mm = 0  # how far a tool or the target sticks out beyond the tip\n"
+QUICK = "speed_deg_s = 180\nsettle_s = 0"
 SHORT = np.array([0.0, 0.0, 0.005])
 
 
@@ -134,9 +135,7 @@ def test_a_given_tool_is_kept_clear_for_every_last_zero(command, tmp_path):
 def boxed(tmp_path):
     """A "real" arm with a keep-out box, made quick, since its emulator keeps real time."""
     with plugged_in("dynamixel", tmp_path) as (path, *_):
-        text = path.read_text("utf-8").replace(
-            "speed_deg_s = 30", "speed_deg_s = 180\nsettle_s = 0"
-        )
+        text = path.read_text("utf-8").replace("speed_deg_s = 30", QUICK)
         path.write_text(text + BOX.replace("120", "300"), "utf-8")
         yield path
 
@@ -160,6 +159,16 @@ def test_a_box_on_a_real_arm_is_confirmed_by_eye_once(boxed, command, monkeypatc
     changed = open_rig(boxed)
     with changed.env as env:
         assert changed.eye_check and not env.allowed([0.0, 0.3, -0.8, 0.0])[0]
+
+
+def test_an_arm_that_the_margin_hems_in_is_asked_about_at_once(command, monkeypatch, tmp_path):
+    with plugged_in("dynamixel", tmp_path) as (path, *_):
+        near = "[[safety.keep_out]]\nfrom_mm = [100, 110, 0]\nto_mm = [400, 200, 400]\n"
+        text = path.read_text("utf-8").replace("speed_deg_s = 30", QUICK)
+        path.write_text(text + near, "utf-8")
+        monkeypatch.setattr(sys, "stdin", Terminal("y"))
+        result = command("learn", path, "--budget", 9, "--yes", "--out", tmp_path / "run")
+    assert result.status == 0 and "Is the arm like that" in result.err
 
 
 def test_an_emulated_arm_is_never_confirmed_by_eye():

@@ -1,6 +1,7 @@
 """Poses to verify a model at: drawn at random where it was measured, with no say for the model."""
 
 from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -19,6 +20,7 @@ from armlearn.storage.folder import VERIFICATIONS, RunFolder
 DRAWS = 20_000
 # A stream of the seed that no run draws from.
 POSES_STREAM = 7
+BATCH = 128
 
 
 def fresh_table(
@@ -70,9 +72,11 @@ def fresh_poses(
     missed = np.array([visit.reading is None for visit in arm.visits])
     if missed.any():
         poses = poses[~missed[KDTree([visit.read for visit in arm.visits]).query(poses)[1]]]
-    poses = (
-        poses[(free or _free_without_rig(arm))(poses)][: count + spares] if len(poses) else poses
-    )
+    # A rig's checks are costly, so they stop once there are poses enough.
+    is_free = free or _free_without_rig(arm)
+    batches = np.array_split(poses, range(BATCH, len(poses), BATCH)) if len(poses) else []
+    clear = (pose for batch in batches for pose in batch[is_free(batch)])
+    poses = np.array(list(islice(clear, count + spares)))
     if len(poses) == 0:
         raise InputError(
             "no fresh pose in the range that the run measured is clear of obstacles; "

@@ -189,6 +189,8 @@ class Clearance:
         self._first_zeros = np.array([gap.first_zero for gap in self._gaps])
         self._last_zeros = np.array([gap.bone.last_zero for gap in self._gaps], float)
         real = [gap.kind != sweep.BOX and gap.bone.link not in (TOOL, MARKER) for gap in self._gaps]
+        boxes = np.array([gap.kind == sweep.BOX for gap in self._gaps], bool)
+        self._boxed = boxes & (self._first_zeros != 0)
         self._solid = np.array(real, bool) & (self._first_zeros == 0)
         parties: dict[tuple[object, ...], int] = {}
         numbers = [parties.setdefault(gap.parties, len(parties)) for gap in self._gaps]
@@ -232,6 +234,11 @@ class Clearance:
         # A zero at which the hand would be deep inside something solid is not the real one.
         inside = self._last_zeros[self._solid & (found < _DEEP * self._thicknesses)]
         impossible = np.isin(self._last_zeros, inside) & (self._last_zeros != 0)
+        # Nor is a first zero at which the arm would be in a box already, or a pair of zeros.
+        boxed = self._boxed & (found < self._thicknesses)
+        whatever_the_last = boxed & np.isnan(self._last_zeros)
+        impossible |= np.isin(self._first_zeros, self._first_zeros[whatever_the_last])
+        impossible |= np.isin(self._parties, self._parties[boxed])
         return np.where(impossible, _ANY_GAP, self._needed - deepest[self._parties])
 
     def _keeps(self, poses: Floats, needed: Floats) -> Bools:

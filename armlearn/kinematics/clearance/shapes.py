@@ -12,6 +12,7 @@ from armlearn.arrays import Floats
 from armlearn.errors import InputError
 from armlearn.kinematics.clearance.skeleton import Bone
 from armlearn.kinematics.urdf import Urdf, document
+from armlearn.kinematics.urdf.meshes import find_mesh
 from armlearn.kinematics.urdf.parts import read_origin
 
 MOST_SPURS = 8
@@ -78,7 +79,8 @@ def _outline(geometry: Element | None, urdf_path: Path | None) -> Floats:
         heights = _AROUND[:, 2] * document.numbers(cylinder, "length", 0) / 2
         return np.column_stack([_AROUND[:, :2] * radii[:, None], heights])
     mesh = document.child(geometry, "mesh")
-    if not (mesh and urdf_path and (path := _find(mesh.getAttribute("filename"), urdf_path))):
+    path = find_mesh(mesh.getAttribute("filename"), urdf_path, MESH_TYPES) if mesh else None
+    if path is None or path.stat().st_size > MAX_MESH_BYTES:
         return np.empty((0, 3))
     from trimesh import load_mesh
 
@@ -87,14 +89,3 @@ def _outline(geometry: Element | None, urdf_path: Path | None) -> Floats:
     except Exception as error:  # trimesh passes on whatever its parsers raise
         raise InputError(f"cannot read the mesh {path} ({error}); mend or remove it") from error
     return np.asarray(vertices * document.numbers(mesh, "scale", 1, 1, 1))
-
-
-def _find(name: str, urdf_path: Path) -> Path | None:
-    """A mesh beside the URDF or, for package://NAME/…, in a folder above it."""
-    rest = name.removeprefix("file://")
-    folders = [urdf_path.parent]
-    if name.startswith("package://"):
-        rest = name.removeprefix("package://").partition("/")[2]
-        folders = list(urdf_path.parents)
-    paths = (folder / rest for folder in folders if rest.lower().endswith(MESH_TYPES))
-    return next((p for p in paths if p.is_file() and p.stat().st_size <= MAX_MESH_BYTES), None)

@@ -69,7 +69,8 @@ class Unknowns:
             own = gap.kind == sweep.SEGMENT
             # The base's own parts are wide and lie near the first axis, so few copies do.
             lever = _lever(geometry, 0, gap.obstacle) / 2 if own else geometry.reach
-            zeros = _spread(self.first_zero, lever, spacing) if gap.first_joint == 0 else ()
+            exposed = gap.first_joint == 0 and not (own and gap.bone.last_zero)
+            zeros = _spread(self.first_zero, lever, spacing) if exposed else ()
             for zero in filter(None, zeros):
                 if zero not in turns:
                     turns[zero] = turned_joint(geometry, 0, -zero)
