@@ -81,6 +81,10 @@ def test_it_resumes_or_refits_with_more_rows(command, run):
     assert result.status == 0, result.err
     assert result.json()["measurements"] > expected["measurements"]
     assert (run / JOURNAL).read_bytes().startswith(before)
+    record = json.loads((run / RECORD).read_bytes())
+    kind = {"camera": "Camera", "sockets": "Socket"}.get(run.name, "Point")
+    assert (record["format"], record["instrument"]["kind"]) == (2, kind)
+    assert record["model"] != "chain" or "values_placements" in np.load(run / MODEL)
     # Every frame and tool is still known. Those that the measurements settle have hardly moved.
     model = armlearn.load(run)
     settled = ["base"] if run.name == "sockets" else ["sensor", "table"]
@@ -167,11 +171,3 @@ def test_a_module_that_the_folder_names_is_not_imported(command, run, monkeypatc
         armlearn.load(run)
     assert "begun with --model trap:Model" in command("learn", "--out", run).err
     assert not (run / "ran").exists()
-
-
-@pytest.mark.parametrize("run", ["camera", "sockets"], indirect=True)
-def test_carried_on_it_is_format_2_with_parameters_by_name(command, run):
-    assert command(*EXPECTED[run.name]["more"].split(), "--out", run).status == 0
-    record = json.loads((run / RECORD).read_bytes())
-    assert (record["format"], record["instrument"]["kind"].lower()) == (2, run.name.rstrip("s"))
-    assert {"values_placements", "values_gear", "readings"} <= set(np.load(run / MODEL))

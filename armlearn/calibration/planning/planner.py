@@ -106,9 +106,9 @@ class Planner:
             poses = space.from_unit(rng.random((BLOCK, space.dimensions)))
             if run := self.sockets:
                 # The sockets as they last stood, reached from each of these poses.
-                seats = rng.choice(run.measurements.in_latest_setup().tips, BLOCK)
+                seats = rng.choice(run.measurements.in_latest_setup().tips, wanted)
                 limits = np.column_stack([space.low, space.high])
-                poses = run.reach(seats, poses, frame="sensor", limits=limits).poses
+                poses = run.reach(seats, poses[:wanted], frame="sensor", limits=limits).poses
             found = np.vstack([found, poses[self._passing(poses)]])
             if (
                 len(found) >= wanted
@@ -119,9 +119,9 @@ class Planner:
         if len(found) < count:
             shares = (f"{name} {allows(poses).mean():.1%}" for name, allows in self._rules.items())
             raise InputError(
-                f"only {len(found)} of {drawn:,} random poses are allowed. The share that each "
-                f"rule lets pass: {', '.join(shares)}. Widen the narrowest; lengths are in mm on "
-                "the command line, and in metres in Python"
+                f"only {len(found)} of {len(poses) if self.sockets else drawn:,} random poses are "
+                f"allowed. The share that each rule lets pass: {', '.join(shares)}. Widen the "
+                "narrowest; lengths are in mm on the command line, and in metres in Python"
             )
         return found[:wanted]
 
