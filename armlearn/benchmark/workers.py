@@ -1,32 +1,34 @@
 """Where a sweep's trials run: in processes on this machine, or on a Dask cluster."""
 
-import gc
 import multiprocessing
 import os
-import signal
+import sys
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
+from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from threading import Thread
 
 from armlearn.errors import InputError, MissingExtraError
 
 CONNECT_SECONDS = 10
+PRELOAD = "armlearn.benchmark.preload"
 
 
 @contextmanager
 def processes(count: int) -> Iterator[Executor]:
     """Workers that end with this block, or with this process, however it is killed.
 
-    They start at once, so that they load the libraries while this process does.
+    On Linux they fork from one process, which loads the libraries while this one does.
     """
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
     far_end, near_end = context.Pipe(duplex=False)
     with ProcessPoolExecutor(count, context, _prepare, (far_end,)) as executor, near_end:
-        for _ in range(count):
-            executor.submit(int)
+        if sys.platform == "linux":
+            forkserver.set_forkserver_preload([PRELOAD])
+            forkserver.ensure_running()
         yield executor
 
 
@@ -46,14 +48,8 @@ def cluster(address: str) -> Iterator[Executor]:
 
 
 def _prepare(parent: "Connection[None, None]") -> None:
-    # Ctrl-C reaches every process, and is the parent's to handle.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=_end_with, args=[parent], daemon=True).start()
-    # Searching the libraries' objects for garbage would take a second.
-    gc.disable()
-    import_module("armlearn.benchmark.sweep")
-    gc.freeze()
-    gc.enable()
+    import_module(PRELOAD)
 
 
 def _end_with(parent: "Connection[None, None]") -> None:

@@ -110,7 +110,10 @@ class Candidates:
         found = self._gather(stream, count, self.allowed, MOST_DRAWS // 4)
         return found if len(found) else stream.take(count)
 
-    def draw(self, risky: Risk) -> Floats:
+    def draw(self, risky: Risk, any_failed: bool) -> Floats:
+        if self._allowed is None and not any_failed:
+            return self._stream.take(self._count)
+
         def usable(points: Floats) -> Bools:
             return self.allowed(points) & ~risky(points)
 

@@ -21,6 +21,7 @@ from armlearn.learner.warm_up import warm_up
 from armlearn.models import estimators
 from armlearn.models.base import REFERENCE_ROWS
 from armlearn.models.protocols import Sampling
+from armlearn.models.settings import require_count
 from armlearn.space import Space
 from armlearn.strategies.context import Context
 
@@ -100,14 +101,14 @@ class Learner:
 
     def ask(self, n: int | None = None) -> Floats:
         """The next input to measure, (d,), or a batch (n, d) that is informative together."""
-        count = 1 if n is None else _checked_count(n)
+        count = 1 if n is None else require_count("n", n, MOST_PER_CALL)
         self._focus(self._space_reference)
         batch = np.empty((count, self.space.dimensions))
         scoring = self._round(self._pending)
         for index in range(count):
             if index:
                 scoring.count_as_pending(batch[index - 1])
-            candidates = self._candidates.draw(self._risky)
+            candidates = self._candidates.draw(self._risky, len(self._failures.inputs) > 0)
             if self._strategy.sequence:
                 batch[index] = candidates[0]
                 continue
@@ -123,7 +124,7 @@ class Learner:
 
         Each input already told uses up one equal row, so pass the same pool every time.
         """
-        count = _checked_count(n)
+        count = require_count("n", n, MOST_PER_CALL)
         rows, scoring = self._pool_round(pool)
         numbers, raw = self._score_pool(rows, scoring, count)
         if len(numbers) == 0:
@@ -230,13 +231,12 @@ class Learner:
 
     def _round(self, pending: Floats) -> Round:
         strategy, data, trainer = self._strategy, self._trainer.data, self._trainer
-        needs = strategy.needs
-        if needs in ("model", "committee") and not trainer.ready(needs == "committee"):
+        if not trainer.ready_for(strategy.needs):
             strategy = strategies.resolve("maximin", None)
         model = trainer.template if strategy.needs == "nothing" else trainer.model
 
         def next_sobol() -> Floats:
-            done = len(data.X) + len(self._failures.inputs) + len(scoring.context.pending)
+            done = len(data.X) + len(self._failures.inputs) + len(context.pending)
             return self._candidates.sobol_point(done)
 
         context = Context(
@@ -249,8 +249,7 @@ class Learner:
             trainer.committee,
             next_sobol,
         )
-        scoring = Round(strategy, model, context)
-        return scoring
+        return Round(strategy, model, context)
 
     def _pool_round(self, pool: ArrayLike) -> tuple[Pool, Round]:
         rows = Pool(self._columns.ordered(pool, "pool"), self.space.dimensions)
@@ -283,9 +282,3 @@ def _streams(seed: int | None, count: int) -> list[np.random.Generator]:
         return np.random.default_rng(seed).spawn(count)
     except (TypeError, ValueError):
         raise InputError(f"seed = {seed!r} must be a whole number from 0 up, or None") from None
-
-
-def _checked_count(n: int) -> int:
-    if not isinstance(n, int | np.integer) or not 1 <= n <= MOST_PER_CALL:
-        raise InputError(f"n = {n!r} must be a whole number from 1 to {MOST_PER_CALL:,}")
-    return int(n)

@@ -1,6 +1,5 @@
 """From scores to choices: ties, batches and pending inputs, handled once for every strategy."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -60,7 +59,7 @@ class Round:
         return self.discounted(candidates, self.raw_scores(candidates))
 
     def count_as_pending(self, x: Floats) -> None:
-        self.context = replace(self.context, pending=np.vstack([self.context.pending, x]))
+        self.context.pending = np.vstack([self.context.pending, x])
 
     def best(self, scores: Floats) -> int:
         tied = np.flatnonzero(scores == scores.max())

@@ -66,11 +66,12 @@ class Trainer:
         self._catch_up()
         return len(self.data.X) > 0 and self._too_few is None
 
-    def ready(self, with_committee: bool) -> bool:
-        """Whether the data are enough for the model, and if asked its committee, to be scored."""
-        if not self.fitted() or isinstance(self._fitted, DummyClassifier):
-            return False
-        return not with_committee or bool(self.committee())
+    def ready_for(self, needs: str) -> bool:
+        """Whether the data are enough for a strategy with these `Strategy.needs`."""
+        if needs in ("nothing", "lookahead"):
+            return True
+        usable = self.fitted() and not isinstance(self._fitted, DummyClassifier)
+        return usable and (needs == "model" or bool(self.committee()))
 
     def predictor(self) -> Any:
         """The fitted model, or an error that says why there is none."""

@@ -1,6 +1,5 @@
 """What the learner can find out about, and get from, any scikit-learn style estimator."""
 
-import sys
 from inspect import signature
 from typing import Any
 
@@ -93,10 +92,8 @@ def fitted_copy(model: Any, X: Floats, y: Any) -> Any:
 
 
 def _is_forest(model: Any) -> bool:
-    # The module is slow to import, and whoever has a forest has imported it.
-    if (ensemble := sys.modules.get("sklearn.ensemble")) is None:
-        return False
-    return isinstance(model, ensemble.RandomForestRegressor | ensemble.ExtraTreesRegressor)
+    # By name, since the module is slow to import.
+    return any(kind.__name__ == "ForestRegressor" for kind in type(model).__mro__)
 
 
 def _single_output(model: Any) -> bool:

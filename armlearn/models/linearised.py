@@ -31,17 +31,12 @@ class LinearisedRegressor(Regressor):
     _reference: Floats
 
     def variance_drop(self, candidates: Floats) -> Floats:
-        parts = chunks(len(candidates), self._row_size)
-        scaled = self.scaling_.inputs
-        return np.concatenate([self._scaled_drop(scaled(candidates[rows])) for rows in parts])
+        return np.concatenate([self._scaled_drop(x) for x in self._scaled_chunks(candidates)])
 
     def gradient_norm(self, X: Floats) -> Floats:
         """The Frobenius norm (n,) of the outputs' Jacobian by the parameters, in output units."""
-        norms = np.empty(len(X))
-        for rows in chunks(len(X), self._row_size):
-            squares = self._squared_gradients(self.scaling_.inputs(X[rows]))
-            norms[rows] = np.sqrt(squares @ self.scaling_.output_scale**2)
-        return norms
+        squares = np.concatenate([self._squared_gradients(x) for x in self._scaled_chunks(X)])
+        return np.sqrt(squares @ self.scaling_.output_scale**2)
 
     def _predict(self, X: Floats, with_std: bool) -> tuple[Floats, Floats | None]:
         mean = np.empty((len(X), len(self.scaling_.output_scale)))
@@ -52,6 +47,9 @@ class LinearisedRegressor(Regressor):
             if std is not None:
                 std[rows] = spread
         return mean, std
+
+    def _scaled_chunks(self, X: Floats) -> list[Floats]:
+        return [self.scaling_.inputs(X[rows]) for rows in chunks(len(X), self._row_size)]
 
     def _in_scale(self, Y: Floats) -> Floats | None:
         """New outputs, scaled; or None if no scaling suits them yet."""

@@ -50,7 +50,7 @@ class ActiveModel(Model, Protocol):
     def filling_weights(self) -> Floats | None:
         """While there are too few rows to score: a weight (d,) per unit-cube input, for distances.
 
-        The learner then fills space, and does not call `variance_drop`. Otherwise None.
+        The learner then fills space, and calls neither `variance_drop` nor `expecting`. Else None.
         """
 
     def variance_drop(self, candidates: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Checks on a model's settings, made when it starts to learn."""
+"""Checks on the settings of a model or a learner."""
 
 from numbers import Integral, Real
 
@@ -9,9 +9,10 @@ from armlearn.errors import InputError
 MOST_POINTS = 1_000_000
 
 
-def require_count(name: str, value: object, most: int) -> None:
+def require_count(name: str, value: object, most: int) -> int:
     if not isinstance(value, Integral) or not 1 <= int(value) <= most:
         raise InputError(f"{name} = {value!r} must be a whole number from 1 to {most:,}")
+    return int(value)
 
 
 def require_flags(**flags: object) -> None:

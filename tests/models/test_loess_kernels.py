@@ -208,7 +208,7 @@ def test_newton_step_matches_numpy(smoother, pace):
 
 def test_a_trials_lead_is_the_log_ratio_of_the_errors_so_far(smoother):
     incumbent, trial = swept(smoother, range(9)), swept(smoother, range(9))
-    trial.residuals[:7] /= 2
+    trial.squares[:7] /= 4
     trial.done = 7
     lead, counted = multistart.Multistart(incumbent, 9)._compare(trial)
     assert_allclose([lead, counted], [np.log(4), gauss_newton.trust(trial.gains[:7]).sum()])

@@ -18,6 +18,7 @@ MAX_STEPS = 60
 SPARSE_ROWS = 300
 # The search ends at a step that gains less log likelihood than this.
 SMALLEST_GAIN = 0.02
+SMALL_TRIANGLE = 64
 
 
 class Hyperparameters(NamedTuple):
@@ -81,7 +82,7 @@ def negative_log_evidence(
         total += targets @ solved / 2 + np.log(factor.diagonal()).sum()
         # One triangle of C⁻¹ − a aᵀ, with a = C⁻¹ y, weighs any symmetric matrix as half of the
         # whole does, once its diagonal is halved.
-        inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+        inverse = lapack.dlauum(_invert_triangle(factor), lower=True, overwrite_c=True)[0]
         weights = blas.dsyr(-1.0, solved, lower=True, a=inverse, overwrite_a=True).T
         weights.flat[:: len(targets) + 1] /= 2
         blocks = weights.reshape(blocks.shape)
@@ -96,6 +97,19 @@ def negative_log_evidence(
     by_amplitude += by_floor * kernel.variance
     gradient = [by_kernel, by_amplitude * settings.amplitudes, traces * settings.variances]
     return total, np.concatenate(gradient)
+
+
+def _invert_triangle(lower: Floats) -> Floats:
+    """In place, by halves: OpenBLAS's own inverse makes little use of its fast matrix products."""
+    if len(lower) <= SMALL_TRIANGLE:
+        lower[:] = lapack.dtrtri(lower, lower=True)[0]
+    else:
+        half = len(lower) // 2
+        first = _invert_triangle(lower[:half, :half])
+        second = _invert_triangle(lower[half:, half:])
+        product = blas.dtrmm(1.0, first, lower[half:, :half], side=1, lower=True)
+        lower[half:, :half] = blas.dtrmm(-1.0, second, product, lower=True)
+    return lower
 
 
 def most_likely(

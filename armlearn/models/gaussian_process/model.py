@@ -67,9 +67,8 @@ class GaussianProcess(LinearisedRegressor):
 
     def expecting(self, X: Floats) -> Self:
         model = copy(self)
-        if self.n_rows_:
-            for x in self.scaling_.inputs(X):
-                model._take(x, None)
+        for x in self.scaling_.inputs(X):
+            model._take(x, None)
         return model
 
     def _begin(self, rng: np.random.Generator) -> None:

@@ -5,13 +5,15 @@ over its usual value. With m rows they minimise m log(Σ error²) + logsᵀ `pre
 does not depend on the outputs' unit.
 """
 
+import math
 from functools import cache
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from armlearn.arrays import Floats
+from armlearn.compiled import inner_kernel, vector_kernel
 from armlearn.models.loess.leave_one_out import Sweep
+from armlearn.models.numerics import cholesky_factor, cholesky_solve
 
 # The prior's standard deviations, for all inputs together, for each on its own, and for the ridge.
 SIZE_SPREAD, RATIO_SPREAD, RIDGE_SPREAD = 1.0, 1.0, 1.0
@@ -36,24 +38,58 @@ def prior_precision(d: int) -> Floats:
 
 def newton_step(sweep: Sweep, pace: float) -> tuple[Floats, float]:
     """The logs after `pace` times a Gauss-Newton step, and about how much lower their cost is."""
-    squares = np.vecdot(sweep.residuals, sweep.residuals)
-    noise = squares / (1 + sweep.gains)
-    if (large := noise.sum() * LARGE_ERROR / len(noise)) == 0:
-        return sweep.logs, 0.0
-    weights = trust(sweep.gains) / np.sqrt(1 + noise / large)
-    # Each root alone, since the ratio can overflow.
-    roots = np.sqrt(weights * weights.sum())[:, None] / (weights @ squares) ** 0.5
-    precision = prior_precision(len(sweep.logs) - 1)
-    jacobian = (roots[..., None] * sweep.jacobians).reshape(-1, len(precision))
-    gradient = precision @ sweep.logs + (roots * sweep.residuals).ravel() @ jacobian
-    step = dposv(precision + CURVATURE * (jacobian.T @ jacobian), -pace * gradient)[1]
-    length = max(*map(abs, step[:-1].tolist()), abs(step[-1]) / RIDGE_PACE, LONGEST_STEP)
-    logs = np.minimum(
-        np.maximum(sweep.logs + step * (LONGEST_STEP / length), -LARGEST_LOG), LARGEST_LOG
-    )
-    return logs, float(gradient @ (sweep.logs - logs))
+    logs = sweep.logs.copy()
+    precision = prior_precision(len(logs) - 1)
+    rows = sweep.residuals, sweep.squares, sweep.gains, sweep.jacobians
+    return logs, _descend(logs, precision @ logs, precision.copy(), pace, *rows)
 
 
-def trust(gains: Floats) -> Floats:
-    """How much each row's leave-one-out error counts, from 0 to 1."""
-    return DOUBTFUL_GAIN / (DOUBTFUL_GAIN + gains)
+@vector_kernel
+def _descend(
+    logs: Floats,
+    gradient: Floats,
+    curvature: Floats,
+    pace: float,
+    residuals: Floats,
+    squares: Floats,
+    gains: Floats,
+    jacobians: Floats,
+) -> float:
+    """Add the errors' part to the prior's `gradient` and `curvature`, and step `logs` in place."""
+    count, k, size = jacobians.shape
+    large = counted = total = gain = 0.0
+    for m in range(count):
+        large += squares[m] / (1 + gains[m]) * (LARGE_ERROR / count)
+    if large == 0:
+        return 0.0
+    weights = np.zeros(count)
+    for m in range(count):
+        weights[m] = trust(gains[m]) / math.sqrt(1 + squares[m] / (1 + gains[m]) / large)
+        counted += weights[m]
+        total += weights[m] * squares[m]
+    for m in range(count):
+        # Each root alone, since the ratio can overflow.
+        root = math.sqrt(weights[m] * counted) / math.sqrt(total)
+        for o in range(k):
+            for a in range(size):
+                gradient[a] += (root * jacobians[m, o, a]) * (root * residuals[m, o])
+                for b in range(a + 1):
+                    curvature[a, b] += (
+                        CURVATURE * (root * jacobians[m, o, a]) * (root * jacobians[m, o, b])
+                    )
+    step = gradient.copy()
+    cholesky_factor(curvature, size)
+    cholesky_solve(curvature, step, size)
+    for a in range(size):
+        pace = min(pace, LONGEST_STEP * (RIDGE_PACE if a == size - 1 else 1.0) / abs(step[a]))
+    for a in range(size):
+        moved = min(max(logs[a] - pace * step[a], -LARGEST_LOG), LARGEST_LOG)
+        gain += gradient[a] * (logs[a] - moved)
+        logs[a] = moved
+    return gain
+
+
+@inner_kernel
+def trust(gain: float) -> float:
+    """How much a row's leave-one-out error counts, from 0 to 1."""
+    return DOUBTFUL_GAIN / (DOUBTFUL_GAIN + gain)

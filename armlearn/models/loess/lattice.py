@@ -1,12 +1,12 @@
 """Predictions blended from the local fits at the corners of a lattice, which queries share.
 
-The lattice is endless, and a corner is fitted when a query first needs it. So a prediction does
-not depend on which others are asked for with it.
+The lattice is all but endless, and a corner is fitted when a query first needs it. So a prediction
+does not depend on which others are asked for with it.
 """
 
 import numpy as np
 
-from armlearn.arrays import Floats
+from armlearn.arrays import Floats, Ints
 from armlearn.compiled import inner_kernel, kernel, vector_kernel
 from armlearn.models.loess.local_fit import FARTHEST, LocalFit, Smoother, fit_at, new_fit
 
@@ -18,9 +18,12 @@ MOST_INPUTS = 3
 MOST_CELLS = 4096
 # Corners that are remembered at a time; a power of two, and at least a cell's.
 MOST_SLOTS = 2**14
-# A corner's hash reads its indices as digits in this base. As that is 2 modulo 8, no two corners
-# of a cell share a slot.
-STRIDE = 154
+# A query this many cells from the origin, or more, counts as that far.
+LAST_CELL = 1e6
+# A corner's key reads its indices as digits in this base, which is above their range. As it is 2
+# modulo 8, no two corners of a cell share a slot.
+STRIDE = 2**21 + 154
+NO_KEY = np.iinfo(np.int64).min
 
 # The lattice's first corner. A tuple's length is known when compiling, so loops over it unroll.
 Origin = tuple[float, ...]
@@ -44,7 +47,7 @@ def blended_mean(smoother: Smoother, origin: Origin, points: Floats) -> Floats:
         smoother,
         origin,
         points,
-        np.full((slots, d), np.nan),
+        np.full(slots, NO_KEY),
         np.empty((slots, k, (d + 1) ** 2)),
         mean,
     )
@@ -56,11 +59,8 @@ def _count_cells(inputs: Floats, sharpness: Floats, lowest: Floats) -> float:
     """The cells in the data's box. Also sets each input's `lowest` value."""
     cells = 1.0
     for j in range(len(inputs)):
-        low = high = inputs[j, 0]
-        for i in range(inputs.shape[1]):
-            low, high = min(low, inputs[j, i]), max(high, inputs[j, i])
-        lowest[j] = low
-        cells *= max((high - low) * sharpness[j] / SPACING, 1.0)
+        lowest[j] = min(inputs[j])
+        cells *= max((max(inputs[j]) - lowest[j]) * sharpness[j] / SPACING, 1.0)
     return cells
 
 
@@ -87,12 +87,12 @@ def _side(corner: int, j: int) -> int:
 
 
 @inner_kernel
-def _slot(first: int, corner: int, origin: Origin, slots: int) -> np.uint64:
-    """Where a corner is remembered, from the hash of its cell's `first` one."""
+def _key(first: int, corner: int, origin: Origin) -> int:
+    """A corner's key, from that of its cell's `first` one. Its last bits are its slot."""
     step = 0
     for j in range(len(origin)):
         step = step * STRIDE + _side(corner, j)
-    return np.uint64((first + step) & (slots - 1))
+    return first + step
 
 
 @vector_kernel
@@ -100,37 +100,35 @@ def _blend(
     smoother: Smoother,
     origin: Origin,
     points: Floats,
-    corners: Floats,
+    keys: Ints,
     polynomials: Floats,
     mean: Floats,
 ) -> None:
     """Add up the corners' polynomials in `mean`, each weighted by its nearness to the point.
 
-    `corners` (slots, d) and `polynomials` (slots, k, (d + 1)²) remember fits.
+    `keys` (slots,) and `polynomials` (slots, k, (d + 1)²) remember fits.
     """
-    fit, sharpness, d, slots = new_fit(smoother), smoother.sharpness, len(origin), len(corners)
+    fit, sharpness, d, mask = new_fit(smoother), smoother.sharpness, len(origin), len(keys) - 1
     cell, within, point = np.zeros(d), np.zeros(d), np.zeros(d)
     for m in range(len(points)):
         first = 0
         for j in range(d):
             place = (points[m, j] - origin[j]) * sharpness[j] / SPACING
-            cell[j] = np.floor(place)
+            cell[j] = np.floor(min(max(place, -LAST_CELL), LAST_CELL))
             within[j] = min(max(place - cell[j], 0.0), 1.0)
-            first = first * STRIDE + int(min(max(cell[j], -1e6), 1e6))
+            first = first * STRIDE + int(cell[j])
         for corner in range(1 << d):
-            slot = _slot(first, corner, origin, slots)
-            known = True
-            for j in range(d):
-                known &= corners[slot, j] == cell[j] + _side(corner, j)
-            if not known:
+            key = _key(first, corner, origin)
+            if keys[np.uint64(key & mask)] != key:
+                keys[key & mask] = key
                 for j in range(d):
-                    index = corners[slot, j] = cell[j] + _side(corner, j)
+                    index = cell[j] + _side(corner, j)
                     point[j] = origin[j] + (sharpness[j] and index * SPACING / sharpness[j])
-                _fit_corner(smoother, point, fit, polynomials[slot])
+                _fit_corner(smoother, point, fit, polynomials[key & mask])
         for o in range(mean.shape[1]):
             total = 0.0
             for corner in range(1 << d):
-                slot = _slot(first, corner, origin, slots)
+                slot = np.uint64(_key(first, corner, origin) & mask)
                 share, value = 1.0, polynomials[slot, o, 0]
                 for a in range(d):
                     share *= within[a] if _side(corner, a) else 1 - within[a]

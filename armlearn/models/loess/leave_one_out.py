@@ -55,12 +55,17 @@ def _derivatives(
 
 @vector_kernel
 def leave_out(
-    smoother: Smoother, rows: Ints, residuals: Floats, gains: Floats, jacobians: Floats
+    smoother: Smoother,
+    rows: Ints,
+    residuals: Floats,
+    squares: Floats,
+    gains: Floats,
+    jacobians: Floats,
 ) -> None:
     """Predict each of `rows` (m,) from the other poses.
 
-    Sets prediction less measurement (m, k), `error_gain` (m,) and the derivatives (m, k, d + 1).
-    A row that no other pose is near gets an infinite gain, and nothing else.
+    Sets prediction less measurement (m, k), its squared length (m,), `error_gain` (m,) and the
+    derivatives (m, k, d + 1). A row that no other pose is near gets only an infinite gain.
     """
     fit = new_fit(smoother)
     d, outputs = len(smoother.inputs), smoother.outputs
@@ -74,6 +79,7 @@ def leave_out(
             continue
         for o in range(len(outputs)):
             residuals[m, o] = outputs[o, nearest] - outputs[o, rows[m]] + fit.coefficients[o, 0]
+            squares[m] += residuals[m, o] ** 2
         for t in range(len(first_row)):
             first_row[t] = t == 0
         cholesky_solve(fit.factor, first_row, 1 + d + len(smoother.pairs))
@@ -87,6 +93,7 @@ class Sweep:
     def __init__(self, smoother: Smoother, logs: Floats, rows: Ints) -> None:
         self.smoother, self.logs, self.rows = smoother, logs, rows
         self.residuals = np.zeros((len(rows), len(smoother.outputs)))
+        self.squares = np.zeros(len(rows))
         self.gains = np.zeros(len(rows))
         self.jacobians = np.zeros((*self.residuals.shape, len(logs)))
         self.done = 0
@@ -98,6 +105,7 @@ class Sweep:
             self.smoother,
             self.rows[part],
             self.residuals[part],
+            self.squares[part],
             self.gains[part],
             self.jacobians[part],
         )

@@ -92,8 +92,6 @@ class Loess(Regressor):
         return paper_drop(fits, self._pairs, columns, means, noises.sum(axis=1))
 
     def expecting(self, X: Floats) -> Self:
-        if self.n_rows_ == 0:
-            return copy.copy(self)
         fits = self._current_fits().copy()
         absorb(fits, self._pairs, self._scoring_bias, X.T.copy())
         twin = copy.copy(self)

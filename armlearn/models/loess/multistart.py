@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from armlearn.arrays import Floats
+from armlearn.arrays import Floats, Ints
+from armlearn.compiled import vector_kernel
 from armlearn.models.loess.gauss_newton import prior_precision, trust
 from armlearn.models.loess.leave_one_out import Sweep
 
@@ -63,11 +64,8 @@ class Multistart:
 
     def _compare(self, trial: Sweep) -> tuple[float, float]:
         """Over its rows so far: the log of how much less its error is, and how many rows count."""
-        done = slice(trial.done)
-        weights = trust(np.maximum(trial.gains[done], self._incumbent.gains[done]))
-        own = sum(weights @ trial.residuals[done] ** 2)
-        other = sum(weights @ self._incumbent.residuals[done] ** 2)
-        return math.log(other) - math.log(own) if min(own, other) > 0 else -math.inf, weights.sum()
+        incumbent = self._incumbent
+        return _lead(trial.squares, trial.gains, incumbent.squares, incumbent.gains, trial.done)
 
     def _wins(self, trial: Sweep) -> bool:
         lead, counted = self._compare(trial)
@@ -82,6 +80,32 @@ class Multistart:
         """The input in whose order the residuals of neighbours agree most."""
         sweep = self._incumbent
         order = sweep.smoother.inputs[:, sweep.rows].argsort(axis=1, kind="stable")
-        ordered = (np.sqrt(trust(sweep.gains))[:, None] * sweep.residuals)[order]
-        agreement = np.einsum("jmo,jmo->j", ordered[:, 1:], ordered[:, :-1])
-        return int(np.where(sweep.smoother.sharpness > 0, agreement, -np.inf).argmax())
+        return _most_alike(sweep.residuals, sweep.gains, order, sweep.smoother.sharpness)
+
+
+@vector_kernel
+def _lead(
+    squares: Floats, gains: Floats, other_squares: Floats, other_gains: Floats, count: int
+) -> tuple[float, float]:
+    own = other = counted = 0.0
+    for m in range(count):
+        weight = trust(max(gains[m], other_gains[m]))
+        own += weight * squares[m]
+        other += weight * other_squares[m]
+        counted += weight
+    return math.log(other) - math.log(own) if min(own, other) > 0 else -math.inf, counted
+
+
+@vector_kernel
+def _most_alike(residuals: Floats, gains: Floats, order: Ints, sharpness: Floats) -> int:
+    best, most = 0, -math.inf
+    for j in range(len(order)):
+        agreement = 0.0
+        for m in range(1, order.shape[1]):
+            a, b = order[j, m - 1], order[j, m]
+            for o in range(residuals.shape[1]):
+                weight = math.sqrt(trust(gains[a]) * trust(gains[b]))
+                agreement += weight * residuals[a, o] * residuals[b, o]
+        if sharpness[j] > 0 and agreement > most:
+            best, most = j, agreement
+    return best

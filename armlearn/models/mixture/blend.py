@@ -61,6 +61,6 @@ def left_out_errors(fit: Components, own: Floats, terms: Floats, spread: Floats)
     gates = shares(fit.log_gates, terms)
     _, k, p = fit.planes.shape
     residuals = terms[p * p : (p + k) * p : p] - blended_mean(fit.planes, gates, terms)
-    freedom = 1 - np.einsum("in,in,in->n", own, gates, fit.leverage @ terms[: p * p])
+    freedom = 1 - np.einsum("fn,fn->n", fit.leverage.T @ (own * gates), terms[: p * p])
     squares = (residuals**2 + LEAST_FREEDOM**2 * spread[:, None]) / (freedom**2 + LEAST_FREEDOM**2)
     return LeftOut(squares, residuals, freedom, gates)

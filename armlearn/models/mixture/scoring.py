@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from armlearn.arrays import Floats
+from armlearn.compiled import vector_kernel
 from armlearn.models.mixture.components import Components
 from armlearn.models.mixture.monomials import shares, weighted_sums
 
@@ -36,9 +37,20 @@ class Scorer(NamedTuple):
 
     def variance_drop(self, terms: Floats) -> Floats:
         """For the candidates whose monomials are `terms` (p², c); shape (c,)."""
-        gates = shares(self.fit.log_gates, terms)
-        damped = gates / (1 + gates * np.maximum(self.fit.leverage @ terms, 0.0))
-        # s̃² / s², which is the paper's (1 − w)(1 + w / (1 + w q)) with w = h̃ / (n + h̃).
-        kept = (self.fit.support[:, None] + damped) / (self.fit.support[:, None] + gates)
-        before = self.spread[:, None]
-        return np.asarray(self.noise @ (before - kept * (before - damped * (self.gain @ terms))))
+        fit = self.fit
+        forms = shares(fit.log_gates, terms), fit.leverage @ terms, self.gain @ terms
+        return _drop(fit.support, self.noise, self.spread, *forms)
+
+
+@vector_kernel
+def _drop(
+    support: Floats, noise: Floats, spread: Floats, gates: Floats, leverage: Floats, gain: Floats
+) -> Floats:
+    drop = np.zeros(gates.shape[1])
+    for i in range(len(gates)):
+        for j in range(len(drop)):
+            damped = gates[i, j] / (1 + gates[i, j] * max(leverage[i, j], 0.0))
+            # s̃² / s², which is the paper's (1 − w)(1 + w / (1 + w q)) with w = h̃ / (n + h̃).
+            kept = (support[i] + damped) / (support[i] + gates[i, j])
+            drop[j] += noise[i] * (spread[i] - kept * (spread[i] - damped * gain[i, j]))
+    return drop

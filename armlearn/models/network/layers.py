@@ -58,8 +58,7 @@ class Layers(NamedTuple):
         activity = self._activity(X)
 
         def backward(pulls: Floats) -> Floats:
-            inner = pulls @ self.output[:, :-1]
-            _through_tanh(inner.reshape(-1), activity.reshape(-1))
+            inner = pulls @ self.output[:, :-1] * (1 - activity**2)
             ones = np.ones(len(X))
             pairs = (inner, X), (pulls, activity)
             return Layers(*(np.column_stack([a.T @ b, ones @ a]) for a, b in pairs)).flat()
@@ -78,12 +77,6 @@ def _tanh(values: Floats) -> None:
     """In place, and several times quicker than NumPy's."""
     for i in range(len(values)):
         values[i] = 1 - 2 / (fast_exp(2 * values[i]) + 1)
-
-
-@vector_kernel
-def _through_tanh(pulls: Floats, activity: Floats) -> None:
-    for i in range(len(pulls)):
-        pulls[i] *= 1 - activity[i] ** 2
 
 
 @kernel

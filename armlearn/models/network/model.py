@@ -86,10 +86,9 @@ class NeuralNetwork(LinearisedRegressor):
 
     def expecting(self, X: Floats) -> Self:
         model = copy(self)
-        if self.n_rows_:
-            jacobians, noise = self._linearised(self.scaling_.inputs(X))
-            covariance = linear_rule.covariance_after(self.fit_.covariance, jacobians, noise)
-            model.fit_ = self.fit_._replace(covariance=covariance)
+        jacobians, noise = self._linearised(self.scaling_.inputs(X))
+        covariance = linear_rule.covariance_after(self.fit_.covariance, jacobians, noise)
+        model.fit_ = self.fit_._replace(covariance=covariance)
         return model
 
     def _begin(self, rng: np.random.Generator) -> None:

@@ -61,9 +61,7 @@ class NetworkFit(NamedTuple):
 
     def slopes(self, X: Floats, input_noise: bool) -> Floats:
         """The way from the inputs' noise to the outputs, (n, k, d)."""
-        if input_noise:
-            return self.layers.slopes(X)
-        return np.zeros((len(X), len(self.layers.output), X.shape[1]))
+        return self.layers.slopes(X) * input_noise
 
     def noise(self, slopes: Floats) -> Floats:
         return noise_covariances(self.variances, slopes, np.full(slopes.shape[:2], NOISE_FLOOR))
