@@ -8,12 +8,12 @@ from difflib import get_close_matches
 import numpy as np
 from numpy.typing import NDArray
 
-from armlearn.data.tables.table import Column, Table, words_of
+from armlearn.data.tables.table import Table, TableColumn, words_of
 from armlearn.kinematics.urdf.robot import MAX_CHAIN_JOINTS
 
 Words = tuple[str, ...]
 # Sets of columns that belong together, by the words that their titles share.
-Groups = dict[Words, list[Column]]
+Groups = dict[Words, list[TableColumn]]
 
 
 def _pattern(words: str) -> re.Pattern[str]:
@@ -44,7 +44,7 @@ def says(words: Words, pattern: re.Pattern[str]) -> bool:
     return any(pattern.fullmatch(word) for word in words)
 
 
-def named_columns(table: Table, names: str | Sequence[str], option: str) -> list[Column]:
+def named_columns(table: Table, names: str | Sequence[str], option: str) -> list[TableColumn]:
     """The columns that `option` lists, by title or by number."""
     names = names.split(",") if isinstance(names, str) else [str(name) for name in names]
     columns = [_named_column(table, name.strip(), option) for name in names]
@@ -53,7 +53,7 @@ def named_columns(table: Table, names: str | Sequence[str], option: str) -> list
     return columns
 
 
-def _named_column(table: Table, name: str, option: str) -> Column:
+def _named_column(table: Table, name: str, option: str) -> TableColumn:
     found = [column for column in table.columns if name in (column.title, column.name)]
     found = found or _matching(table.columns, name)
     if not found and name.isdecimal():
@@ -68,12 +68,12 @@ def _named_column(table: Table, name: str, option: str) -> Column:
     return found[0]
 
 
-def _matching(columns: Iterable[Column], name: str) -> list[Column]:
+def _matching(columns: Iterable[TableColumn], name: str) -> list[TableColumn]:
     key = "".join(words_of(name))
     return [c for c in columns if key and key in ("".join(c.words), "".join(words_of(c.title)))]
 
 
-def bookkeeping_column(table: Table, role: str) -> Column | None:
+def bookkeeping_column(table: Table, role: str) -> TableColumn | None:
     """The column of IDs or of setups. One that is called just that wins."""
     found = [c for c in table.columns if BOOKKEEPING[role].fullmatch("".join(c.words))]
     return min(found, key=lambda column: column.words[-1] != role, default=None)
@@ -86,7 +86,9 @@ def row_ids(table: Table) -> NDArray[np.str_] | None:
 
 def position_groups(table: Table) -> Groups:
     """Columns whose titles differ only in x, y and z; or x and y, for a planar arm."""
-    by_stem: dict[tuple[str, str], dict[str, list[Column]]] = defaultdict(lambda: defaultdict(list))
+    by_stem: dict[tuple[str, str], dict[str, list[TableColumn]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for column in table.columns:
         name = " ".join(column.words)
         if column.unit is None or column.unit.kind == "length":
@@ -101,7 +103,7 @@ def position_groups(table: Table) -> Groups:
 
 def find_position(
     table: Table, names: str | Sequence[str] | None, *, measured: bool
-) -> list[Column]:
+) -> list[TableColumn]:
     """The columns of the measured position or, if not `measured`, of the target."""
     if names:
         named = named_columns(table, names, "--position")
@@ -131,7 +133,7 @@ def find_position(
     return found if any(table.texts(found[-1])) else found[:2]
 
 
-def find_joints(table: Table, names: Sequence[str] | None) -> list[Column]:
+def find_joints(table: Table, names: Sequence[str] | None) -> list[TableColumn]:
     """The joints' columns, from base to tip; `names` are the arm's own, if it is known."""
     groups = groups_by_name(table, names) if names else {}
     if not groups:
@@ -147,13 +149,13 @@ def find_joints(table: Table, names: Sequence[str] | None) -> list[Column]:
     return _only(table, groups, "joints")
 
 
-def find_approach(table: Table, names: Sequence[str]) -> list[Column] | None:
+def find_approach(table: Table, names: Sequence[str]) -> list[TableColumn] | None:
     """Columns such as `elbow approach` or `approach_3`, if every joint has one."""
     groups = groups_by_name(table, names) | _groups_by_number(table, len(names), "approach")
     return next((columns for stem, columns in groups.items() if "approach" in stem), None)
 
 
-def _only(table: Table, groups: Groups, option: str) -> list[Column]:
+def _only(table: Table, groups: Groups, option: str) -> list[TableColumn]:
     if len(groups) > 1:
         choices = [",".join(column.name for column in columns) for columns in groups.values()]
         listed = " or ".join(f"--{option} {_quoted(choice)}" for choice in choices[:8])
@@ -171,7 +173,7 @@ def _only(table: Table, groups: Groups, option: str) -> list[Column]:
     return columns
 
 
-def _by(columns: Iterable[Column]) -> Groups:
+def _by(columns: Iterable[TableColumn]) -> Groups:
     groups: Groups = defaultdict(list)
     for column in columns:
         groups[column.words].append(column)
@@ -185,7 +187,7 @@ def _quoted(text: str) -> str:
 def groups_by_name(table: Table, names: Sequence[str]) -> Groups:
     """Titles that are the joints' names, each with the same other words or none."""
     exact = [_matching(table.columns, name) for name in names]
-    by_stem: dict[Words, list[list[Column]]] = defaultdict(lambda: [[] for _ in names])
+    by_stem: dict[Words, list[list[TableColumn]]] = defaultdict(lambda: [[] for _ in names])
     for joint, name in enumerate(names):
         # `elbow` stands for `elbow_joint`, but `1` not for `joint_1`.
         words = words_of(name)
@@ -207,7 +209,7 @@ def groups_by_name(table: Table, names: Sequence[str]) -> Groups:
 
 def _groups_by_number(table: Table, count: int | None, word: str | None = None) -> Groups:
     """Titles such as J1, J2, … or q0, q1, …; the first `count` of them, as a gripper comes last."""
-    by_stem: dict[Words, list[tuple[int, Column]]] = defaultdict(list)
+    by_stem: dict[Words, list[tuple[int, TableColumn]]] = defaultdict(list)
     for column in table.columns:
         digits = [word for word in column.words if word.isdecimal()]
         stem = tuple(word for word in column.words if not word.isdecimal())

@@ -6,7 +6,7 @@ import numpy as np
 
 from armlearn.arrays import Floats, spread
 from armlearn.data.tables.known_arm import ANGLE_SLACK, KnownArm
-from armlearn.data.tables.table import Column, Table
+from armlearn.data.tables.table import Table, TableColumn
 from armlearn.units import UNITS, Kind, Unit, named_unit
 
 # With this many rows all under 7°, the numbers are radians.
@@ -15,7 +15,7 @@ CONVINCING_ROWS = 8
 
 def column_units(
     table: Table,
-    columns: Sequence[Column],
+    columns: Sequence[TableColumn],
     kind: Kind,
     option: str | None,
     guess: Callable[[], Unit],

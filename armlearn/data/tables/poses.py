@@ -13,7 +13,7 @@ from armlearn.data.tables.guess_units import column_units, guess_angle_unit, gue
 from armlearn.data.tables.joint_map import JointMap
 from armlearn.data.tables.known_arm import KnownArm
 from armlearn.data.tables.options import TableOptions
-from armlearn.data.tables.table import JOURNAL_PREFIX, Column, Table
+from armlearn.data.tables.table import JOURNAL_PREFIX, Table, TableColumn
 from armlearn.messages import logger
 from armlearn.units import Unit
 
@@ -42,7 +42,7 @@ def read_poses(
 
 def find_poses(
     table: Table, arm: KnownArm | None, options: TableOptions
-) -> tuple[Dataset, list[Column]]:
+) -> tuple[Dataset, list[TableColumn]]:
     """The poses, with NaN in a row that is unreadable, and the columns that they came from."""
     chosen = _joint_columns(table, arm, options)
     names = arm.names if arm else tuple(_joint_name(column) for column in chosen)
@@ -76,7 +76,7 @@ def approach_in_order(joints: Floats) -> Floats:
     return np.asarray(np.nan_to_num(np.take_along_axis(moves, last_move, axis=0)))
 
 
-def announce(role: str, chosen: Sequence[Column], units: Sequence[Unit]) -> str:
+def announce(role: str, chosen: Sequence[TableColumn], units: Sequence[Unit]) -> str:
     """Tell the user `joints: J1, J2 in deg`, and return that. Units that differ are all named."""
     each = [f"{column.name} in {unit.name}" for column, unit in zip(chosen, units, strict=True)]
     if len({unit.name for unit in units}) == 1:
@@ -86,7 +86,7 @@ def announce(role: str, chosen: Sequence[Column], units: Sequence[Unit]) -> str:
     return note
 
 
-def _joint_columns(table: Table, arm: KnownArm | None, options: TableOptions) -> list[Column]:
+def _joint_columns(table: Table, arm: KnownArm | None, options: TableOptions) -> list[TableColumn]:
     if options.joints:
         chosen = columns.named_columns(table, options.joints, "--joints")
         if arm and len(chosen) != len(arm.names):
@@ -102,13 +102,17 @@ def _joint_columns(table: Table, arm: KnownArm | None, options: TableOptions) ->
     return columns.find_joints(table, arm.names if arm else None)
 
 
-def _joint_name(column: Column) -> str:
+def _joint_name(column: TableColumn) -> str:
     name = column.name.removeprefix(JOURNAL_PREFIX)
     return f"J{name}" if name.isdecimal() else name
 
 
 def _joint_units(
-    table: Table, chosen: list[Column], values: Floats, arm: KnownArm | None, options: TableOptions
+    table: Table,
+    chosen: list[TableColumn],
+    values: Floats,
+    arm: KnownArm | None,
+    options: TableOptions,
 ) -> list[Unit]:
     stated = [column.unit is not None and column.unit.kind == "length" for column in chosen]
     sliding = arm.sliding if arm else np.array(stated)

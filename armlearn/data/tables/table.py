@@ -33,7 +33,7 @@ def words_of(name: str) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     index: int
     title: str  # as in the file
     name: str  # without the unit
@@ -83,7 +83,7 @@ class Table:
         numeric = {index for indices in filled[start:] for index in indices}
         units |= _units_in_cells(rows[:SAMPLE_ROWS])
         self.columns = [
-            Column.parse(index, title, index in numeric, units.get(index))
+            TableColumn.parse(index, title, index in numeric, units.get(index))
             for index, title in enumerate(titles)
         ]
         self.lines: Ints = np.array([line for line, _ in rows])
@@ -107,20 +107,20 @@ class Table:
         is_journal = {"setup", "socket", "status"} <= set(titles)
         return [title for title in titles if is_journal and title.startswith(JOURNAL_PREFIX)]
 
-    def cell(self, row: int, column: Column) -> str:
+    def cell(self, row: int, column: TableColumn) -> str:
         return _cells([self.rows[row]], column)[0]
 
-    def texts(self, column: Column) -> list[str]:
+    def texts(self, column: TableColumn) -> list[str]:
         return _cells(self.rows, column)
 
-    def numbers(self, columns: Sequence[Column]) -> Floats:
+    def numbers(self, columns: Sequence[TableColumn]) -> Floats:
         """(rows, columns) in the file's units; NaN where `first_problem` has a reason."""
         values = [numbers.read_column(self.texts(c), self._mark(c), c.unit) for c in columns]
         stacked = np.stack(values, axis=1)
         stacked[self._no_data] = np.nan
         return stacked
 
-    def require_readable(self, values: Floats, columns: Sequence[Column]) -> None:
+    def require_readable(self, values: Floats, columns: Sequence[TableColumn]) -> None:
         """Refuse the table if the `values` (rows, any) that came from `columns` hold a NaN."""
         bad = np.flatnonzero(np.isnan(values).any(axis=1))
         if len(bad):
@@ -129,12 +129,12 @@ class Table:
                 f"correct or delete {list_lines(self.lines[bad])}"
             )
 
-    def first_problem(self, row: int, columns: Sequence[Column]) -> str:
+    def first_problem(self, row: int, columns: Sequence[TableColumn]) -> str:
         """Why this row has no value in one of `columns`."""
         column = columns[int(np.isnan(self.numbers(columns)[row]).argmax())]
         return f"on line {self.lines[row]}, {self._why_unreadable(row, column)}"
 
-    def _why_unreadable(self, row: int, column: Column) -> str:
+    def _why_unreadable(self, row: int, column: TableColumn) -> str:
         cells = self.rows[row]
         if _SUMMARY.fullmatch(cells[0]):
             return f"{cells[0]!r} marks a summary, not a pose"
@@ -160,7 +160,7 @@ class Table:
         signs: dict[Mark, str] = {"point": ".", "comma": ","}
         return numbers.proven_marks(cells) or {mark for mark in signs if signs[mark] in written}
 
-    def _mark(self, column: Column) -> Mark:
+    def _mark(self, column: TableColumn) -> Mark:
         if self._decimal:
             return self._decimal
         marks = numbers.proven_marks(_cells(self._sample, column)) or self._marks
@@ -175,7 +175,7 @@ class Table:
         return "point"
 
 
-def _cells(rows: list[list[str]], column: Column) -> list[str]:
+def _cells(rows: list[list[str]], column: TableColumn) -> list[str]:
     index = column.index
     return [cells[index].strip() if index < len(cells) else "" for cells in rows]
 
