@@ -68,16 +68,16 @@ def move_all(
 
 @vector_kernel
 def tips_at_rest(chain: Chain, count: int) -> Floats:
-    """Where the walk starts, (3, count)."""
-    tips = np.empty((3, count))
-    for k in range(3):
+    """Where the walk starts, in homogeneous coordinates (4, count)."""
+    tips = np.empty((4, count))
+    for k in range(4):
         tips[k, :] = chain[5][k, 3]
     return tips
 
 
 @vector_kernel
 def carried_tips(chain: Chain, amounts: Floats) -> Floats:
-    """The tip (3, n), from how far each moving joint has moved (m, n)."""
+    """The tip (4, n), homogeneous, from how far each moving joint has moved (m, n)."""
     tips = tips_at_rest(chain, amounts.shape[1])
     trig = np.empty((2, amounts.shape[1]))
     for j in range(len(amounts) - 1, -1, -1):

@@ -165,7 +165,7 @@ class Geometry:
 
     def tips(self, poses: ArrayLike) -> Floats:
         """The tip's positions, (N, 3)."""
-        return batch.carried_tips(self.chain, self.amounts(self._rows(poses).T)).T.copy()
+        return batch.carried_tips(self.chain, self.amounts(self._rows(poses).T))[:3].T.copy()
 
     def tip_frames(self, poses: ArrayLike) -> Floats:
         """`base_from_tip` at each pose, (N, 4, 4)."""

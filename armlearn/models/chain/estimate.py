@@ -138,7 +138,7 @@ class Estimate:
         for part in chunks(len(joints), 1, BATCH):
             amounts = self.geometry.amounts(self._true_columns(joints, approach, part))
             tips = batch.carried_tips(self.geometry.chain, amounts)
-            positions[part] = (into[:, :3] @ tips + into[:, 3:]).T
+            np.matmul(tips.T, into.T, out=positions[part])
         return positions
 
     def sensor_from_target(self, joints: Floats, approach: Floats | None, setup: Ints) -> Floats:

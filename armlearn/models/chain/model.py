@@ -190,11 +190,12 @@ class KinematicChain(Regressor):
         in_sensor = isinstance(frame, str) and frame == "sensor"
         is_point = instrument is estimate.layout.locator
         view = self._view(frame)
-        places = self._places(setup if in_sensor else None, len(joints))
         # A position takes far less work than the target's whole frame.
         if not in_sensor or (is_point and setup is None):
+            places = None
             mean = estimate.positions(joints, signs, view.stretch @ view.from_base[:3])
         else:
+            places = self._places(setup, len(joints))
             frames = estimate.sensor_from_target(joints, signs, places)
             mean = instrument.predict(estimate.own(places), frames)
         if not return_std:
@@ -203,7 +204,9 @@ class KinematicChain(Regressor):
         def jacobian(part: slice) -> Jacobian:
             some = None if signs is None else signs[part]
             if in_sensor or is_point:
-                return Jacobian.at(estimate, joints[part], some, places[part])
+                return Jacobian.at(
+                    estimate, joints[part], some, None if places is None else places[part]
+                )
             return Jacobian.of_goal(estimate, joints[part], Goal(), some)
 
         covariances = fit.covariances(len(joints), jacobian)[0]

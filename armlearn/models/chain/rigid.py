@@ -122,11 +122,15 @@ def _linearise(arm: RigidArm, problem: Problem, columns: Floats) -> Floats:
         move_all(tips, axis, point, slides[j], amounts, trig)
         for later in range(places[: j + 1].max() + 1, 0 if slides[j] else size):
             turn_all(columns[later], axis, ORIGIN, trig[0], trig[1])
+        by_zero = columns[places[j, ZERO]]
+        by_gear = columns[places[j, GEAR]]
         for n in range(count):
             along = axis if slides[j] else cross(axis, add_scaled(column(tips, n), -1.0, point))
-            _put(columns[places[j, ZERO]], n, along)
-            _put(columns[places[j, GEAR]], n, add_scaled(ORIGIN, travels[j, n], along))
+            _put(by_zero, n, along)
+            _put(by_gear, n, add_scaled(ORIGIN, travels[j, n], along))
         for i, side in enumerate(_across(axis)):
+            by_tilt = columns[places[j, i]]
+            by_shift = columns[places[j, 2 + i]]
             for n in range(count if places[j, : SHIFT.stop].max() >= 0 else 0):
                 if slides[j]:
                     shift = ORIGIN
@@ -134,8 +138,8 @@ def _linearise(arm: RigidArm, problem: Problem, columns: Floats) -> Floats:
                 else:
                     shift = add_scaled(side, -1.0, turn(side, axis, trig[0, n], trig[1, n]))
                     tilt = cross(shift, add_scaled(column(tips, n), -1.0, point))
-                _put(columns[places[j, i]], n, tilt)
-                _put(columns[places[j, 2 + i]], n, shift)
+                _put(by_tilt, n, tilt)
+                _put(by_shift, n, shift)
     scale = 1 + arm.values[joints, SCALE]
     for k in range(3):
         for n in range(count):

@@ -125,15 +125,18 @@ def require_match(geometry: Geometry, instrument: Instrument, rows: Rows, source
 
 
 def _checked_nominal(layout: Layout, rows: Rows) -> float:
-    """The nominal arm's typical error, once the instrument has found its readings possible."""
-    if layout.has_urdf and layout.locator.dimensions == 2 and layout.plane is None:
+    """The URDF's typical error, if any, once the instrument has found its readings possible."""
+    if not layout.has_urdf:
+        layout.instrument.check(rows.readings, rows.setup)
+        return np.inf
+    if layout.locator.dimensions == 2 and layout.plane is None:
         raise InputError(
             "it has x and y but no z, and this arm does not move in a plane; add the column, or "
             "name all three with --position X,Y,Z"
         )
     estimate = aligned(Estimate.prior(layout), rows)
     frames = estimate.sensor_from_target(rows.joints, None, rows.setup)
-    layout.instrument.check(rows.readings, rows.setup, frames if layout.has_urdf else None)
+    layout.instrument.check(rows.readings, rows.setup, frames)
     residuals = layout.instrument.linearise(
         estimate.own(rows.setup), frames, rows.readings
     ).residual
