@@ -8,6 +8,7 @@ from armlearn.arrays import Bools, Floats, Ints, spread
 from armlearn.errors import InputError
 from armlearn.instruments.base import Column, NamedFrame, Values
 from armlearn.instruments.point import Point
+from armlearn.kinematics.alignment import align
 
 # In m: a ball that is farther from a socket's centre does not drop into it.
 SEATED = 0.002
@@ -67,12 +68,16 @@ class Socket(Point):
         for placement in paired:
             own = setup == placement
             ends = sockets[own].min(), sockets[own].max()
-            first, last = (sensor_from_target[own & (sockets == end), :3, 3] for end in ends)
+            seated = [sensor_from_target[own & (sockets == end)] for end in ends]
+            # A wrong spacing bends the first guess at the ball, so find it from one socket.
+            most = max(seated, key=len)
+            ball = np.append(align(most, np.zeros((len(most), 3))).offset, 1.0)
+            first, last = (frames[:, :3] @ ball for frames in seated)
             apart = np.linalg.norm(np.median(first, axis=0) - np.median(last, axis=0))
             stated = np.ptp(ends) * self.spacing
             if abs(apart - stated) > WRONG_SPACING * stated + spread(first) + spread(last):
                 raise InputError(
                     f"by the URDF, the sockets of placement {placement + 1} are about "
-                    f"{1000 * apart:.1f} mm apart, not {1000 * stated:g} mm; check the spacing "
-                    "(--spacing is in mm), and that each file holds one socket's postures"
+                    f"{1000 * apart:.1f} mm apart, not {1000 * stated:g} mm; check --spacing, "
+                    "which is in mm (in Python, m), and that each file holds one socket's postures"
                 )

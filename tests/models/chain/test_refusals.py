@@ -42,10 +42,11 @@ def test_a_moved_tracker_is_taken_once_it_has_a_setup():
     assert model.expected_error() < 2e-4
 
 
-def test_a_wrong_spacing_is_refused():
+@pytest.mark.parametrize("spacing", [0.005, 0.15, 0.5])
+def test_a_wrong_spacing_is_refused(spacing):
     seated = BENCHES["socket"].poses(30)
-    with pytest.raises(InputError, match="apart, not 150 mm"):
-        KinematicChain(ARM).fit_sockets(seated, 0, np.arange(30) % 2, 0.15)
+    with pytest.raises(InputError, match=f"apart, not {1000 * spacing:g} mm"):
+        KinematicChain(ARM).fit_sockets(seated, 0, np.arange(30) % 2, spacing)
 
 
 def test_a_five_bar_is_no_serial_chain():
