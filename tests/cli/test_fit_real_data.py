@@ -45,7 +45,7 @@ def test_a_coupled_elbow_is_named_and_then_changes_nothing(fit, data, tmp_path):
 
 def test_sockets_of_one_placement_calibrate_the_others(fit, command, data, tmp_path):
     placement, arm = "sockets/panda_2/front_center", ("sockets/panda.urdf", "ball_link")
-    assert "not 5 mm; check the spacing" in fit(placement, *arm, "--sockets", "--spacing", 5).err
+    assert "not 5 mm; check --spacing" in fit(placement, *arm, "--sockets", "--spacing", 5).err
     assert fit(placement, *arm, "--sockets", "--spacing", 50).json()["verdict"] == "improved"
     exported, scatter = Urdf.read(tmp_path / "run/calibrated.urdf").geometry(), []
     for folder in set((data / "sockets/panda_2").iterdir()) - {data / placement}:
