@@ -15,7 +15,7 @@ from armlearn import KinematicChain, Learner
 from armlearn.errors import HardwareError, InputError
 from armlearn.hardware.drivers.joints import Joints
 from armlearn.kinematics.clearance import Clearance
-from armlearn.live.caution import PoseChooser
+from armlearn.live.choosing import PoseChooser
 from armlearn.live.request import Request
 from armlearn.live.run import learn
 from armlearn.rig import open_rig
@@ -180,9 +180,9 @@ def timing(seeds):
     """CPU ms to choose and check a pose, on the five-joint arm."""
     spent, choose = [], PoseChooser.choose
 
-    def timed(caution, learner):
+    def timed(chooser, learner):
         began = time.process_time()
-        pose = choose(caution, learner)
+        pose = choose(chooser, learner)
         assert rig.env.allowed(pose)[0]
         spent.append(1e3 * (time.process_time() - began))
         return pose

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from armlearn.arrays import Floats
 from armlearn.errors import UnsafeMoveError
-from armlearn.live.escort import Escort
+from armlearn.live.guarded_moves import GuardedMoves
 from armlearn.rig import Rig
 from armlearn.storage.calibrated_arm import CalibratedArm
 
@@ -35,7 +35,7 @@ class Mover:
         room = np.minimum(LAG, (real.high - real.low) / 2) * getattr(real, "reads_back", False)
         limits = np.column_stack([real.low + room, real.high - room])
         self._limits: dict[str, Any] = {"limits": limits} if arm.is_chain else {}
-        self._escort = Escort(rig, arm)
+        self._moves = GuardedMoves(rig, arm)
 
     def plan(self, points: Floats, near: Floats | None = None, **how: Any) -> Floats:
         """Poses (n, joints) for all `points`, or an error if any is out of reach or blocked.
@@ -46,7 +46,7 @@ class Mover:
         guard = self._rig.env.guard
         tried = range(1, min(STARTS_TRIED, len(known)) + 1)
         closest = KDTree(self._arm.measured_tips(**how)).query(points, tried)[1].T
-        self._escort.carry(how.get("tool"))
+        self._moves.carry(how.get("tool"))
         blocked = np.ones(len(points), bool)
         for attempt, starts in enumerate(known[closest] if near is None else [near]):
             found = self._arm.reach(points, starts, **self._limits | how)
@@ -72,7 +72,7 @@ class Mover:
         """Go to each of the planned `poses`, correcting the goal until the reading matches."""
         env = self._rig.env
         for row, (target, pose) in enumerate(zip(points, poses, strict=True)):
-            self._escort.approach(pose)
+            self._moves.approach(pose)
             how: dict[str, Any] = (
                 self._limits | demands | {"approach": self._approach(pose), "path": False}
             )

@@ -1,4 +1,4 @@
-"""On resuming: measure an earlier pose again, to notice a sensor or base that has been moved."""
+"""Measuring an earlier pose again, to notice a sensor, base or marker that has been moved."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +9,7 @@ from armlearn.arrays import Floats, spread
 from armlearn.calibration import validation
 from armlearn.data.journal import Status, Visit
 from armlearn.live.loop import Loop, measure
+from armlearn.messages import logger, millimetres
 from armlearn.models.chain.sanity import FEWEST_POSES
 from armlearn.rig.safety.routes import pass_by, route
 
@@ -19,23 +20,63 @@ RUN_UP = np.radians(3)
 # arm's size. A false alarm costs only a few measurements, so doubt counts as movement.
 SIGMAS, LEAST, MOST = 3.0, 0.002, 0.02
 RULER = 0.003
+# A run ends by repeating one of its first so many poses, once it has more.
+EARLY = 8
 
 
-def recheck(loop: Loop) -> None:
+def on_resuming(loop: Loop) -> None:
     """Raise `loop.setup` unless an earlier measurement repeats."""
-    earlier = [v for v in loop.journal.visits if v.reading is not None and v.setup == loop.setup]
-    if not earlier:
+    if not (earlier := _measured(loop)):
         return
     tolerance = _tolerance(loop)
-    revisits = _revisits(loop, _telling_first(loop, earlier))
-    for _, (before, now) in zip(range(MISSES_ALLOWED), revisits, strict=False):
-        if before.reading is None or now.reading is None:
-            loop.keep(now)
+    visit, distance = next(_repeats(loop, earlier, loop.budget), (None, np.inf))
+    loop.setup += distance > tolerance
+    if visit:
+        loop.keep(replace(visit, setup=loop.setup))
+
+
+def is_due_at_end(loop: Loop) -> bool:
+    return loop.rig.driver is not None and len(_measured(loop)) > EARLY
+
+
+def at_end(loop: Loop) -> bool:
+    """Whether something has moved during the run, as two of its early poses then show.
+
+    The second is measured beyond the budget, and only if the first does not repeat.
+    """
+    tolerance = _tolerance(loop)
+    distances = []
+    for visit, distance in _repeats(loop, _measured(loop)[: -EARLY // 2][:EARLY], loop.budget + 1):
+        loop.keep(visit)
+        if distance <= tolerance:
+            logger.info(f"An early pose, measured again, repeats to {millimetres(distance)}.")
+            return False
+        distances.append(distance)
+        if len(distances) == 2:
+            break
+    if not distances:
+        logger.warning(
+            "No early pose could be measured again, so a last knock of the sensor may have gone "
+            "unnoticed; `armlearn verify` would show one."
+        )
+    return bool(distances)
+
+
+def _measured(loop: Loop) -> list[Visit]:
+    return [v for v in loop.journal.visits if v.reading is not None and v.setup == loop.setup]
+
+
+def _repeats(loop: Loop, earlier: list[Visit], budget: int) -> Iterator[tuple[Visit, float]]:
+    """New visits to `earlier` poses, which the caller keeps, and how far each reading moved."""
+    misses = 0
+    for before, now in _revisits(loop, _telling_first(loop, earlier), budget):
+        if before.reading is not None and now.reading is not None:
+            distance = float(np.linalg.norm(now.reading - before.reading))
+            yield replace(now, status=Status.RECHECK), distance
             continue
-        loop.setup += bool(np.linalg.norm(now.reading - before.reading) > tolerance)
-        loop.keep(replace(now, status=Status.RECHECK, setup=loop.setup))
-        return
-    loop.setup += 1
+        loop.keep(now)
+        if (misses := misses + 1) == MISSES_ALLOWED:
+            return
 
 
 def _telling_first(loop: Loop, earlier: list[Visit]) -> list[Visit]:
@@ -48,13 +89,13 @@ def _telling_first(loop: Loop, earlier: list[Visit]) -> list[Visit]:
     return [earlier[row] for row in order[:POSES_TRIED]]
 
 
-def _revisits(loop: Loop, earlier: list[Visit]) -> Iterator[tuple[Visit, Visit]]:
+def _revisits(loop: Loop, earlier: list[Visit], budget: int) -> Iterator[tuple[Visit, Visit]]:
     """Go back to each that can be reached, from the same side as before, within the budget."""
     env = loop.rig.env
     reachable = env.guard.reachable if env.guard else lambda start, poses: np.ones(len(poses), bool)
     for visit in earlier:
         goal = visit.commanded
-        if len(loop.journal.visits) >= loop.budget:
+        if len(loop.journal.visits) >= budget:
             return
         if (goal != np.clip(goal, env.arm.low, env.arm.high)).any():
             continue

@@ -12,6 +12,7 @@ from armlearn.errors import InputError
 from armlearn.kinematics.urdf import Urdf
 from armlearn.live.loop import Loop, rig_learner, simulated_steps
 from armlearn.live.scoring import Curve, checkpoints, follow
+from armlearn.models.chain.sanity import FEWEST_POSES
 from armlearn.report.learning import curve_section, poses_section, workspace_section
 from armlearn.storage.calibrated_arm import CalibratedArm
 from armlearn.storage.folder import JOURNAL, RunFolder
@@ -25,9 +26,17 @@ RANDOM_STREAM = 10**9
 
 
 def write_run(
-    loop: Loop, record: Record, folder: RunFolder, reference: Floats | None, more: dict[str, Any]
+    loop: Loop,
+    record: Record,
+    folder: RunFolder,
+    reference: Floats | None,
+    more: dict[str, Any],
+    moved: bool,
 ) -> CalibratedArm:
-    """Calibrate and save, with `more` results. The arm does not move."""
+    """Calibrate and save, with `more` results. The arm does not move.
+
+    `moved` says that early poses did not repeat at the end.
+    """
     rig = loop.rig
     truth = loop.held_out
     visits = loop.journal.visits
@@ -42,6 +51,12 @@ def write_run(
             "measured, too few for a model; check the sensor, and resume with a larger --budget"
         )
     arm = calibrate(record, loop.rows(), Urdf.read(rig.urdf) if rig.urdf else None, truth=truth)
+    if moved and not arm.results.get("setup_starts"):
+        raise InputError(
+            "early poses, measured again at the end, do not repeat, so the sensor, the base or the "
+            "marker has moved, and the measurements do not show when. If the marker slipped, begin "
+            f"again; otherwise resume with --budget {len(visits) + FEWEST_POSES} or more"
+        )
     arm.results.update(more)
     random = [] if rig.file else _random_curves(loop, record, reference)
     if random:

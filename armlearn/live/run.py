@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 
 from armlearn.calibration.loading import load_arm
+from armlearn.live import recheck
 from armlearn.live.board import look_for_board
-from armlearn.live.caution import PoseChooser
-from armlearn.live.escort import inform
+from armlearn.live.choosing import PoseChooser
+from armlearn.live.guarded_moves import inform
 from armlearn.live.loop import Loop, measure, rig_learner
-from armlearn.live.recheck import recheck
 from armlearn.live.request import Request
 from armlearn.live.results import write_run
 from armlearn.live.scoring import free_poses, true_rows
@@ -26,6 +26,10 @@ from armlearn.storage.taught import read_taught
 
 # A chain's choice after a fresh fit takes time in proportion, and more choose no better.
 REFERENCE_POSES = 384
+FINISHED = (
+    "The run is finished, so the arm did not move and the rig was not checked: these are the "
+    "results of its earlier measurements. `armlearn verify` checks it, as does a larger --budget."
+)
 
 
 def learn(
@@ -67,36 +71,30 @@ def learn(
             _save_inputs(rig, record, folder)
         if stream:
             logger.info(f"Resuming {folder.path}, which has {stream} poses.")
-        if not (reached := target.reached(loop)) and len(journal.visits) < budget:
+        moved = False
+        reached = target.reached(loop)
+        if reached or stream >= budget:
+            if rig.driver:
+                logger.warning(FINISHED)
+        else:
             if rig.guard and read_taught(folder):
                 inform(rig.guard, load_arm(folder))
             with moving():
-                caution = PoseChooser(rig, journal, seed, ask) if rig.driver else None
+                chooser = PoseChooser(rig, journal, seed, ask) if rig.driver else None
                 if not folder.started:
                     _save_inputs(rig, record, folder)
-                if caution:
-                    setup = loop.setup
-                    recheck(loop)
-                    caution.review()
-                    if loop.setup != setup:
-                        kept = "still count" if loop.has_frames else "are of no use to this model"
-                        logger.warning(
-                            "No earlier measurement could be repeated, so the sensor or the base "
-                            f"counts as moved. This is setup {loop.setup}; the earlier "
-                            f"measurements {kept}."
-                        )
-                        loop = loop if loop.has_frames else new_loop(loop.setup)
-                while not (reached := target.reached(loop)) and len(journal.visits) < budget:
-                    on_progress(loop, budget)
-                    pose = caution.choose(loop.learner) if caution else loop.learner.ask()
-                    loop.keep(measure(rig, pose, loop.setup))
-                    if caution:
-                        caution.review()
+                if chooser:
+                    loop = _rechecked(loop, new_loop)
+                    chooser.review()
+                reached = _measure(loop, target, chooser, on_progress)
+                if recheck.is_due_at_end(loop) and len(journal.visits) < budget:
+                    moved = recheck.at_end(loop)
                 loop.score()
                 on_progress(loop, budget)
-        loop.score()
-        if len(journal.visits) > stream:
             look_for_board(rig, folder, loop.setup)
+            # An emulated sensor that has been knocked is scored where it is now.
+            loop.held_out = true_rows(rig, record.seed, request.reference)
+        loop.score()
         if missed := sum(visit.reading is None for visit in journal.visits):
             logger.warning(
                 f"The tip could not be measured at {missed} of the {len(journal.visits)} poses."
@@ -107,7 +105,39 @@ def learn(
                 "--budget carries on."
             )
         more = {} if request.target is None else {"target_reached": reached}
-        return write_run(loop, record, folder, request.reference, more)
+        return write_run(loop, record, folder, request.reference, more, moved)
+
+
+def _rechecked(loop: Loop, new_loop: Callable[[int], Loop]) -> Loop:
+    """The loop to go on with, once an earlier pose has been measured again."""
+    setup = loop.setup
+    recheck.on_resuming(loop)
+    if loop.setup == setup:
+        return loop
+    kept = "still count" if loop.has_frames else "are of no use to this model"
+    logger.warning(
+        "No earlier measurement could be repeated, so the sensor or the base counts as moved. "
+        f"This is setup {loop.setup}; the earlier measurements {kept}."
+    )
+    return loop if loop.has_frames else new_loop(loop.setup)
+
+
+def _measure(
+    loop: Loop,
+    target: Target,
+    chooser: PoseChooser | None,
+    on_progress: Callable[[Loop, int], None],
+) -> bool:
+    """Go on until the budget leaves only the last recheck. Returns whether `target` is met."""
+    while not (reached := target.reached(loop)):
+        if len(loop.journal.visits) + recheck.is_due_at_end(loop) >= loop.budget:
+            break
+        on_progress(loop, loop.budget)
+        pose = chooser.choose(loop.learner) if chooser else loop.learner.ask()
+        loop.keep(measure(loop.rig, pose, loop.setup))
+        if chooser:
+            chooser.review()
+    return reached
 
 
 def _inputs(rig: Rig) -> dict[str, bytes]:

@@ -15,7 +15,7 @@ FEWEST_ROWS, MOST_ROWS = 4, 48
 
 
 @runtime_checkable
-class Camera(Protocol):
+class FieldOfView(Protocol):
     @property
     def rotation(self) -> Floats | None:
         """The marker's orientation at the last measurement, if that can be trusted."""
@@ -29,7 +29,7 @@ class Sight:
     Obstacles cannot be foreseen, and are left to the learner.
     """
 
-    def __init__(self, geometry: Geometry, camera: Camera) -> None:
+    def __init__(self, geometry: Geometry, camera: FieldOfView) -> None:
         self._geometry, self._camera = geometry, camera
         # By the visit's number. The journal holds no orientations, so a resumed run starts afresh.
         self._rotations: dict[int, Floats] = {}

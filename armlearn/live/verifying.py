@@ -14,7 +14,7 @@ from armlearn.data.journal import Journal
 from armlearn.errors import HardwareError, InputError, UnsafeMoveError
 from armlearn.files import require_ours, write_whole
 from armlearn.live.consent import moving
-from armlearn.live.escort import Escort
+from armlearn.live.guarded_moves import GuardedMoves
 from armlearn.live.loop import measure
 from armlearn.live.reopening import reopened
 from armlearn.messages import logger
@@ -50,7 +50,7 @@ def verify_on_rig(
             within = ((env.arm.low <= poses) & (poses <= env.arm.high)).all(axis=1)
             return np.asarray(within & (True if env.guard is None else env.guard.free(poses)))
 
-        escort = Escort(rig, arm)
+        moves = GuardedMoves(rig, arm)
         candidates = fresh_poses(arm, count, session, free, SPARES * count)
         try:
             with moving(rig, yes):
@@ -58,7 +58,7 @@ def verify_on_rig(
                 require_ours(journal.path.with_suffix(".json"))
                 logger.info(f"measuring into {journal.path}")
                 setup = arm.measurements.latest_setup
-                _measure_cycles(rig, escort, journal, candidates, count, cycles, setup, on_progress)
+                _measure_cycles(rig, moves, journal, candidates, count, cycles, setup, on_progress)
         except KeyboardInterrupt:
             logger.warning(
                 f"Stopped. The measurements are in {folder / VERIFICATIONS}; score them as TABLE."
@@ -75,7 +75,7 @@ def verify_on_rig(
 
 def _measure_cycles(
     rig: Rig,
-    escort: Escort,
+    moves: GuardedMoves,
     journal: Journal,
     candidates: Floats,
     count: int,
@@ -90,7 +90,7 @@ def _measure_cycles(
 
     def seen(pose: Floats) -> bool:
         try:
-            escort.approach(pose)
+            moves.approach(pose)
             journal.append(measure(rig, pose, setup))
         except UnsafeMoveError:
             return False

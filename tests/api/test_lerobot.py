@@ -17,7 +17,7 @@ from armlearn.calibration.loading import load_arm
 from armlearn.cli import app
 from armlearn.errors import RunFolderError, UnsafeMoveError
 from armlearn.kinematics.urdf import Urdf
-from armlearn.live.escort import Escort
+from armlearn.live.guarded_moves import GuardedMoves
 from armlearn.live.reopening import reopened
 from armlearn.live.scoring import free_poses
 from armlearn.storage.folder import RunFolder
@@ -194,10 +194,10 @@ def test_placo_finds_the_meshes_and_agrees(home, run, rig, poses):
 
 def test_commands_make_loaded_servos_read_the_pose(run, rig, poses):
     model, plain, corrected = armlearn.load(run), [], []
-    escort = Escort(rig, load_arm(RunFolder(run)))
+    moves = GuardedMoves(rig, load_arm(RunFolder(run)))
 
     def travel(goal):
-        escort.approach(goal)
+        moves.approach(goal)
         return rig.env.move(goal)
 
     for pose in poses:

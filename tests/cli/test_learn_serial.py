@@ -209,3 +209,38 @@ def test_a_real_arm_moves_only_after_a_yes(command, monkeypatch, tmp_path):
         assert "a real arm, not an emulated arm" in command(*arguments, "--emulate").err
         assert "will fall" in command("release", path).err
         assert not any(servo.powered for servo in servos)
+
+
+def knock_after(count, shift=(0.004, 0.0, 0.0)):
+    def prepare(rig):
+        sensor, readings = rig.env.sensor, []
+        measure = sensor.measure
+
+        def knocking():
+            if len(readings) == count:
+                sensor.bump(shift)
+            readings.append(measure())
+            return readings[-1]
+
+        sensor.measure = knocking
+
+    return prepare
+
+
+def test_a_run_ends_by_measuring_an_early_pose_again(learn):
+    first = learn("grbl", 20)
+    *earlier, last = learn.visits()
+    assert len(earlier) == 19 and last.status == "recheck" and "repeats to" in first.err
+    assert any((visit.commanded == last.commanded).all() for visit in earlier[:8])
+    again = learn("grbl", 20)
+    assert "the rig was not checked" in again.err and "not checked" not in first.err
+    assert len(learn.visits()) == 20
+
+
+def test_a_knock_at_the_very_end_gives_no_model_until_the_sensor_is_placed(learn):
+    result = learn("grbl", 25, prepare=knock_after(24))
+    assert result.status == 1 and "resume with --budget" in result.err
+    assert [visit.status for visit in learn.visits()[-2:]] == ["recheck"] * 2
+    assert not (learn.folder / "model.npz").exists()
+    resumed = learn("grbl", 36, prepare=knock_after(0))
+    assert resumed.json()["rms_error"] < 0.001

@@ -14,7 +14,7 @@ from armlearn.errors import HardwareError
 from armlearn.hardware.drivers.joints import Joints
 from armlearn.instruments import Point
 from armlearn.kinematics.clearance import Clearance
-from armlearn.live.caution import PoseChooser
+from armlearn.live.choosing import PoseChooser
 from armlearn.rig import Rig
 from armlearn.rig.file import RigFile
 from armlearn.rig.safety.guard import Guard
@@ -90,15 +90,15 @@ class Bench:
         model = KinematicChain(self.clearance.geometry)
         reference = self.rng.uniform(self.low, self.high, (64, len(self.low)))
         learner = Learner(model, env.action_space, reference=reference, seed=0)
-        caution = PoseChooser(rig, journal, 0)
+        chooser = PoseChooser(rig, journal, 0)
         self.rig, self.journal = rig, journal
         for count in range(1, moves + 1):
-            pose = caution.choose(learner)
+            pose = chooser.choose(learner)
             seen, *_, info = env.step(pose)
             journal.append(Visit(pose, seen["joints"], info["approach"], seen["tip"]))
             learner.tell(seen["joints"], seen["tip"], approach=info["approach"])
             try:
-                caution.review()
+                chooser.review()
             except HardwareError as error:
                 return str(error)
             after_each(count)

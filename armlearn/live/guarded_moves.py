@@ -2,7 +2,7 @@
 
 from armlearn.arrays import Floats
 from armlearn.kinematics.urdf import CALIBRATED_TIP
-from armlearn.live.caution import set_speed
+from armlearn.live.choosing import set_speed
 from armlearn.rig import Rig
 from armlearn.rig.safety.guard import Guard
 from armlearn.rig.safety.routes import pass_by, way_to
@@ -23,7 +23,7 @@ def inform(guard: Guard, arm: CalibratedArm) -> None:
         guard.carry(arm.frames.tip_from_tool(TOUCHED)[:3, 3], fitted=True)
 
 
-class Escort:
+class GuardedMoves:
     """Tells the rig's guard of a run's measurements, its touched point and the aimed tool."""
 
     def __init__(self, rig: Rig, arm: CalibratedArm) -> None:

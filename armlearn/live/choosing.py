@@ -5,7 +5,7 @@ import numpy as np
 from armlearn.arrays import Floats
 from armlearn.data.journal import Journal
 from armlearn.learner import Learner
-from armlearn.live.sight import Camera, Sight
+from armlearn.live.sight import FieldOfView, Sight
 from armlearn.rig import Rig
 from armlearn.rig.safety import first_moves
 from armlearn.rig.safety.eye_check import Ask
@@ -31,7 +31,7 @@ class PoseChooser:
         self._earlier = len(journal.visits)
         self._ask = ask
         self._sight: Sight | None = None
-        if rig.guard is not None and isinstance(rig.env.sensor, Camera):
+        if rig.guard is not None and isinstance(rig.env.sensor, FieldOfView):
             self._sight = Sight(rig.guard.clearance.geometry, rig.env.sensor)
         self.review()
 
