@@ -6,8 +6,7 @@ import signal
 # Ctrl-C reaches every process, and is the parent's to handle.
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 # Searching the libraries' objects for garbage would take a second.
-gc.disable()
+gc.set_threshold(100_000)
 import armlearn.benchmark.sweep  # noqa: E402, F401
 
 gc.freeze()
-gc.enable()

@@ -8,13 +8,13 @@ from importlib.metadata import version
 from itertools import product
 
 import joblib
-from threadpoolctl import threadpool_limits
 
 from armlearn.benchmark.comparison import TRIALS, Comparison, ComparisonFolder
 from armlearn.benchmark.trials import PoolProblem, RigProblem, TrialKey
 from armlearn.files import write_whole, writing
 from armlearn.live.scoring import Curve
 from armlearn.models import new_model
+from armlearn.models.linearised import one_thread
 from armlearn.strategies import resolve, strategy_named
 
 
@@ -60,5 +60,5 @@ def sweep(
 
 def _run(problem: RigProblem | PoolProblem, trial: TrialKey, budget: int) -> tuple[TrialKey, Curve]:
     # One thread each, so that sums round alike wherever a trial runs.
-    with threadpool_limits(1):
+    with one_thread():
         return trial, problem.curve(*trial, budget)

@@ -20,7 +20,7 @@ _thread_pools = cache(ThreadpoolController)
 
 def one_thread() -> AbstractContextManager[Any]:
     """NumPy and SciPy each bring a pool of threads; used in turn, they stall one another."""
-    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
+    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1)
     return limit
 
 
