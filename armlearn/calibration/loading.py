@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from armlearn.calibration.calibrate import calibrate
+from armlearn.data.dataset import Dataset
 from armlearn.errors import RunFolderError
 from armlearn.kinematics.urdf import Urdf
 from armlearn.models import MODELS
@@ -18,23 +19,27 @@ def load_arm(folder: RunFolder) -> CalibratedArm:
     require_same_calibration(folder, record)
     migrate_motors(folder, record)
     journal = folder.journal(record)
-    measurements = replace(journal.measured(), source=record.source(str(journal.path)))
-    if len(measurements) == 0:
-        raise RunFolderError(f"{folder.path} has no measured positions yet")
-    if record.model != "chain":
-        measurements = measurements.in_latest_setup()
+
+    def measured() -> Dataset:
+        rows = replace(journal.measured(), source=record.source(str(journal.path)))
+        if len(rows) == 0:
+            raise RunFolderError(f"{folder.path} has no measured positions yet")
+        return rows if record.model == "chain" else rows.in_latest_setup()
+
     urdf = Urdf.read(folder / NOMINAL_URDF) if (folder / NOMINAL_URDF).exists() else None
+    taught = read_taught(folder)
     if (folder / MODEL).exists():
-        arm = CalibratedArm(record, folder.model(record), urdf, measurements)
-    elif record.model in MODELS:
-        saved = record.results or {}
-        verdict = saved.get("verdict") if saved.get("scored_by") == "test" else None
-        arm = calibrate(record, measurements, urdf, verdict=verdict)
-        if saved.get("measurements") == len(measurements):
-            arm.record.results = saved
-    else:
+        model = folder.model(record)
+        return CalibratedArm(record, model, urdf, measured, lambda: journal.visits, taught)
+    measurements = measured()
+    if record.model not in MODELS:
         raise RunFolderError(
             f"{folder.path} used your own model, {record.model}, and loading runs no code; "
             f"fit it to {journal.path}"
         )
-    return replace(arm, visits=journal.visits, taught=read_taught(folder))
+    saved = record.results or {}
+    verdict = saved.get("verdict") if saved.get("scored_by") == "test" else None
+    arm = calibrate(record, measurements, urdf, verdict=verdict)
+    if saved.get("measurements") == len(measurements):
+        arm.record.results = saved
+    return replace(arm, visits=journal.visits, taught=taught)

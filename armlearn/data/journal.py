@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -49,7 +50,10 @@ class Visit:
 
 
 class Journal:
-    """Columns are found by name, and unknown ones are kept. Reading changes nothing on disk."""
+    """Columns are found by name, and unknown ones are kept. Reading changes nothing on disk.
+
+    The file is read at once, and parsed when its visits are first needed.
+    """
 
     def __init__(self, path: Path, joint_names: Sequence[str], instrument: Instrument) -> None:
         self.path = path
@@ -60,12 +64,10 @@ class Journal:
         self._reading_columns = [column.name for column in instrument.columns]
         names = ["time", "setup", "socket", *chain(*self._joint_columns), "x", "y", "z"]
         self._header = self._ours = list(dict.fromkeys([*names, *self._reading_columns, "status"]))
-        self.visits: list[Visit] = []
         self._lines: list[int] = []
         self._whole_bytes = 0
         self._ends_line = True
-        if path.exists():
-            self._read(path.read_bytes())
+        self._content = path.read_bytes() if path.exists() else b""
 
     def measured(self) -> Dataset:
         """The visits that have a reading."""
@@ -86,6 +88,7 @@ class Journal:
 
     def append(self, *visits: Visit) -> None:
         """Write the lines and wait for the disk, first cutting off any torn last line."""
+        earlier = self.visits
         if self._whole_bytes == 0:
             header = csv_text([self._header]).encode()
             write_whole(self.path, header, mark=ANY_CONTENT)
@@ -101,7 +104,7 @@ class Journal:
         self._ends_line = True
         first = self._lines[-1] + 1 if self._lines else 2
         self._lines += range(first, first + len(visits))
-        self.visits += visits
+        earlier += visits
 
     def _cells(self, visit: Visit) -> list[Cell]:
         cells: dict[str, Cell] = {
@@ -117,10 +120,12 @@ class Journal:
             cells.update(zip(self._reading_columns, reading.tolist(), strict=True))
         return [cells.get(name) for name in self._header]
 
-    def _read(self, content: bytes) -> None:
+    @cached_property
+    def visits(self) -> list[Visit]:
+        content = self._content
         finished = content[: max(map(content.rfind, b"\r\n")) + 1]
         if not finished:
-            return
+            return []
         # Strict, or a quotation mark left open in a note would hide every later line.
         text = io.StringIO(finished.decode("utf-8-sig", "replace"), newline="")
         reader = csv.reader(text, strict=True)
@@ -142,14 +147,16 @@ class Journal:
             rows.append((reader.line_num + 1, last))
             self._whole_bytes = len(content)
             self._ends_line = False
+        visits = []
         for line, cells in rows:
             try:
-                self.visits.append(self._visit(cells))
+                visits.append(self._visit(cells))
             except ValueError as error:
                 raise RunFolderError(
                     f"{self.path}, line {line}: {error}; correct or delete that line"
                 ) from None
-            self._lines.append(line)
+        self._lines = [line for line, _ in rows]
+        return visits
 
     def _is_whole(self, cells: list[str]) -> bool:
         """Whether a last line without a line end, as editors leave it, has all of its values."""

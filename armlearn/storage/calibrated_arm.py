@@ -1,9 +1,9 @@
 """All that a run knows of its arm, put to use on arrays in radians and metres."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import MISSING, dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +32,28 @@ from armlearn.storage.record import Record
 from armlearn.storage.taught import Observation
 
 
+T = TypeVar("T")
+
+
+class Deferred(Generic[T]):
+    """A field that also takes a function, which is called once, when the value is first needed."""
+
+    def __init__(self, default: Any = MISSING) -> None:
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, instance: object, value: T | Callable[[], T]) -> None:
+        vars(instance)[self._name] = value
+
+    def __get__(self, instance: object, owner: type) -> T:
+        value = self._default if instance is None else vars(instance)[self._name]
+        if callable(value):
+            value = vars(instance)[self._name] = value()
+        return cast(T, value)
+
+
 @dataclass(frozen=True, eq=False)
 class CalibratedArm:
     """Joints are the angles as read back, in the URDF's convention."""
@@ -39,8 +61,9 @@ class CalibratedArm:
     record: Record
     model: Any
     urdf: Urdf | None
-    measurements: Dataset
-    visits: Sequence[Visit] = ()  # the journal's, with those at which nothing was measured
+    measurements: Deferred[Dataset] = Deferred()
+    # The journal's, with those at which nothing was measured.
+    visits: Deferred[Sequence[Visit]] = Deferred(())
     taught: Sequence[Observation] = ()
     assessment: Assessment | None = None  # of a model that has just been fitted
 
@@ -105,6 +128,8 @@ class CalibratedArm:
         if self.is_chain:
             signs = approach_in_order(joints) if in_order else approach
             found = self.model.predict(joints, return_std, frame_from_base, signs, setup, offset)
+            if scale == 1:
+                return found
             return (scale * found[0], found[1]) if return_std else scale * found
         turn, shift = self._from_sensor(frame_from_base)
         if not return_std:

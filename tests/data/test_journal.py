@@ -82,7 +82,7 @@ def test_damage_is_named_and_left_alone(tmp_path, old, new, cause):
     damaged = written(path).replace(old, new, 1)
     path.write_bytes(damaged)
     with pytest.raises(RunFolderError, match=cause):
-        Journal(path, NAMES, Point(3))
+        Journal(path, NAMES, Point(3)).append(*visits(1))
     assert path.read_bytes() == damaged
 
 
@@ -98,7 +98,7 @@ def test_an_open_quotation_mark_in_a_note_hides_no_lines(tmp_path):
     header, first, second = written(path, 2).splitlines()
     path.write_bytes(header + b",note\n" + first + b',"loose\n' + second + b",\n")
     with pytest.raises(RunFolderError, match="quotation mark"):
-        Journal(path, NAMES, Point(3))
+        Journal(path, NAMES, Point(3)).measured()
 
 
 def test_a_full_disk_leaves_earlier_measurements_whole(tmp_path):

@@ -33,7 +33,7 @@ TableLike = Any
 
 def is_table(source: object) -> bool:
     """Whether it is a path, a data frame or one row of one, rather than an array."""
-    return (
+    return type(source) is not np.ndarray and (
         isinstance(source, (str, PathLike))
         or hasattr(source, "columns")
         or hasattr(source, "to_frame")
