@@ -25,6 +25,7 @@ def assess(
     test: Dataset | None = None,
     truth: Dataset | None = None,
     verdict: Verdict | None = None,
+    reference: Floats | None = None,
 ) -> Assessment:
     """Fit a copy of `model`, and of the URDF's `nominal` arm. See `calibrate` for the rest."""
     corrected = validation.fitted(model, measurements)
@@ -63,6 +64,7 @@ def assess(
         errors=scored[kept],
         corrected_errors=scored[0],
         nominal_errors=scored[1],
+        tool_error=validation.tool_error(fits[kept], corrected, measurements, reference),
     )
 
 

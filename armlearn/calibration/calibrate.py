@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from armlearn.arrays import Floats
 from armlearn.calibration import checks
 from armlearn.calibration.assess import assess
 from armlearn.data.dataset import Dataset
@@ -22,6 +23,7 @@ def calibrate(
     test: Dataset | None = None,
     truth: Dataset | None = None,
     verdict: Verdict | None = None,
+    reference: Floats | None = None,
 ) -> CalibratedArm:
     """Check the measurements, fit the record's model, judge it, and check that it fits them.
 
@@ -31,6 +33,7 @@ def calibrate(
         test: Rows to score and judge on, in place of cross-validation.
         truth: A simulator's, to score on. It has no say in the verdict, which chooses the model.
         verdict: One that was reached on a test table, which a run does not keep.
+        reference: The poses where accuracy matters, for `tool_error_predicted`.
     """
     nominal = urdf.geometry(record.tip) if urdf else None
     model = new_model(record.model, geometry=nominal)
@@ -44,7 +47,7 @@ def calibrate(
             checks.require_usable(
                 measurements, model, nominal, record.settings.get("held", record.joints)
             )
-        assessment = assess(model, measurements, nominal, test, truth, verdict)
+        assessment = assess(model, measurements, nominal, test, truth, verdict, reference)
         if not shortage:
             checks.require_fit(assessment)
     except InputError as error:

@@ -7,13 +7,14 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.base import clone
 
-from armlearn.arrays import Bools, Floats, Ints
+from armlearn.arrays import Bools, Floats, Ints, rms_length
 from armlearn.data.dataset import Dataset
 from armlearn.instruments import Camera
 from armlearn.models import estimators
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.sanity import FEWEST_POSES
 from armlearn.models.rows import at_random
+from armlearn.space import Space
 from armlearn.storage.assessment import FOLDS, HeldOutErrors, rms
 
 # This many held-out rows and poses give the error to a few per cent; further folds are not fitted.
@@ -25,6 +26,8 @@ ENOUGH_FITTED = 20_000
 ROWS_PER_FRAME = 4
 # In rad or m, and as a share of the widest travel: a hobby servo returns to within its play.
 SAME_POSE = 0.02
+# This many poses give the tool's error to a few per cent.
+MIXES = 256
 
 
 def pose_groups(joints: Floats) -> Ints:
@@ -115,6 +118,25 @@ def score(
         expected = _expected_error(model, training, test.joints, noisy)
     distances = np.linalg.norm(residuals, axis=1)
     return HeldOutErrors(rows, distances, np.full(len(rows), expected), exported)
+
+
+def tool_error(kept: Any, corrected: Any, rows: Dataset, reference: Floats | None) -> float | None:
+    """The RMS error to expect of the `kept` model's tool; None if the `corrected` one cannot say.
+
+    It is taken over `reference`, or else over every mix of the joints' measured ranges.
+    """
+    if reference is None:
+        mixes = np.random.default_rng(0).random((MIXES, rows.joints.shape[1]))
+        reference = Space.around(rows.joints).from_unit(mixes)
+    poses = reference[at_random(len(reference), MIXES)]
+    if not isinstance(corrected, KinematicChain):
+        return rms(np.array([_expected_error(corrected, rows, poses, noisy=False)]))
+    if corrected.filling_weights() is not None:
+        return None
+    # A nominal arm is also off by the correction that was not kept.
+    frame = rows.instrument.frame
+    left = kept.predict(poses, frame=frame) - corrected.predict(poses, frame=frame)
+    return float(np.hypot(corrected.tool_error(poses), rms_length(left)))
 
 
 def _expected_error(model: Any, training: Dataset, poses: Floats, noisy: bool) -> float:

@@ -50,7 +50,8 @@ def write_run(
             f"only {loop.measurements} of the {len(visits)} poses in {folder / JOURNAL} were "
             "measured, too few for a model; check the sensor, and resume with a larger --budget"
         )
-    arm = calibrate(record, loop.rows(), Urdf.read(rig.urdf) if rig.urdf else None, truth=truth)
+    urdf = Urdf.read(rig.urdf) if rig.urdf else None
+    arm = calibrate(record, loop.rows(), urdf, truth=truth, reference=reference)
     if moved and not arm.results.get("setup_starts"):
         raise InputError(
             "early poses, measured again at the end, do not repeat, so the sensor, the base or the "

@@ -6,6 +6,7 @@ import numpy as np
 
 from armlearn.messages import millimetres
 from armlearn.report.page import Section, drawing
+from armlearn.report.summary import leading_error
 from armlearn.storage.assessment import FOLDS, Assessment, HeldOutErrors, rms
 
 WORST_LISTED = 5
@@ -28,7 +29,7 @@ BASES = {
 
 def accuracy_sections(assessment: Assessment) -> list[Section]:
     errors = assessment.errors
-    text = [VERDICTS[assessment.verdict]]
+    text = [*leading_error(assessment.results), VERDICTS[assessment.verdict]]
     if assessment.model is not assessment.corrected:
         text += ["The saved model and calibrated.urdf keep the nominal joint origins."]
     if errors is None or len(errors.rows) == 0:

@@ -10,6 +10,16 @@ BASES = {"test": "on the test table", "truth": "against the simulator's truth"}
 FEWEST_VISITS = 3
 
 
+def leading_error(results: Mapping[str, Any]) -> list[str]:
+    """The sentence that goes first, if the held-out error would flatter the tool."""
+    expected = results.get("tool_error_predicted") or 0.0
+    if expected <= (results["rms_error"] or 0.0):
+        return []
+    return [
+        f"Expect the tool to be off by {millimetres(expected)} RMS, with all that is left open."
+    ]
+
+
 def calibration_summary(results: Mapping[str, Any]) -> str:
     labels = {
         "rms_error_before": "before",
@@ -19,6 +29,7 @@ def calibration_summary(results: Mapping[str, Any]) -> str:
         "rms_error_random": "with random poses",
     }
     lines = [f"{results['verdict']}, from {results['measurements']} measurements"]
+    lines += leading_error(results)
     if results["rms_error"] is not None:
         lines += [f"RMS error {BASES.get(results['scored_by'], 'by cross-validation')}:"]
     lines += [

@@ -45,6 +45,7 @@ class Assessment:
     errors: HeldOutErrors | None  # of `model`
     corrected_errors: HeldOutErrors | None
     nominal_errors: HeldOutErrors | None
+    tool_error: float | None  # RMS, as `model` should be expected to miss where the user works
 
     @property
     def results(self) -> dict[str, Any]:
@@ -55,6 +56,7 @@ class Assessment:
             "rms_error_before": self.nominal_errors and rms(self.nominal_errors.distances),
             "rms_error_predicted": self.errors and rms(self.errors.expected),
             "rms_error_urdf": self.errors and rms(self.errors.exported),
+            "tool_error_predicted": self.tool_error,
             "scored_by": self.basis,
             "outliers": self.measurements.lines[self.outliers].tolist(),
             "verdict": self.verdict,

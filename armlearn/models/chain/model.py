@@ -398,6 +398,21 @@ class KinematicChain(Regressor):
             own *= plan.after_choosing(more, pool).mean_variance / plan.mean_variance
         return float(np.sqrt(max(own, 0.0) + noise * noisy))
 
+    def tool_error(self, poses: ArrayLike) -> float:
+        """The RMS distance, at `poses`, between the goal's predicted place and its real one.
+
+        It has the fit's own error and the joints' scatter, and none of the sensor's noise.
+        """
+        fit = self._fitted
+        at = finite_rows(poses, self.n_features_in_, "poses", copy=False)
+        at = at[at_random(len(at), SCORED_POSES)]
+
+        def jacobian(part: slice) -> Jacobian:
+            found = Jacobian.of_goal(fit.estimate, at[part], self.goal or Goal())
+            return replace(found, sources=found.sources[:, :, -at.shape[1] :])
+
+        return float(np.sqrt(np.einsum("cnii->", fit.covariances(len(at), jacobian)) / len(at)))
+
     def corrections(self) -> list[findings.Correction]:
         """Every fitted number that has a physical name, with its uncertainty."""
         return findings.corrections(self._fitted.posterior)
