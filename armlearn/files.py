@@ -91,7 +91,7 @@ class Folder:
     """For each file's name, a pattern that its content matches."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
+        self.path = Path(os.path.expanduser(path))  # noqa: PTH111, it leaves an unknown home alone
 
     def __truediv__(self, name: str) -> Path:
         return self.path / name

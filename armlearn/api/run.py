@@ -1,7 +1,8 @@
 """`Run`: a calibrated arm, and everything that can be done with it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 RigName = str | PathLike[str] | None
 # The model's own methods whose first argument is joints.
 TAKE_JOINTS = ("true_poses", "expected_error", "rigid_geometry", "feasible", "score")
+REFIT = ("fit", "fit_sockets")
 
 
 class Run:
@@ -45,12 +47,16 @@ class Run:
 
     def __init__(self, arm: CalibratedArm, folder: RunFolder | None = None) -> None:
         self._arm = arm
-        self._folder = folder
+        self._home = folder
+        self._directory = Path.cwd()
+        self._refitted = False
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(f"a Run has no attribute {name!r}")
         found = getattr(self._arm.model, name)
+        if name in REFIT:
+            return partial(self._refit, found)
         if name not in TAKE_JOINTS:
             return found
         return lambda poses=None, *more, **how: found(
@@ -79,7 +85,12 @@ class Run:
 
     @property
     def folder(self) -> Path | None:
-        return self._folder.path if self._folder else None
+        if self._home is None:
+            return None
+        # A notebook may change its directory.
+        return (
+            self._home.path if Path.cwd() == self._directory else self._directory / self._home.path
+        )
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -110,7 +121,8 @@ class Run:
             copy_run(self._folder, target)
         else:
             self._arm = save_fit(target, self._arm)
-        self._folder = target
+        self._home = target
+        self._directory = Path.cwd()
         return self
 
     def predict(
@@ -304,6 +316,23 @@ class Run:
 
         return connected(self._arm, self._folder, rig, yes)
 
+    @property
+    def _folder(self) -> RunFolder | None:
+        """The folder, once it is known to hold this very model."""
+        if self._refitted:
+            raise InputError(
+                "the run's model was fitted anew by `fit`, so its results and files are no longer "
+                "its own; use armlearn.calibrate for a run that can be saved and verified"
+            )
+        if (path := self.folder) is None:
+            return None
+        RunFolder(path).require_same_fit(self._arm.record)
+        return RunFolder(path)
+
+    def _refit(self, fit: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        self._refitted = True
+        return fit(*arguments, **keywords)
+
     def _joints(self, source: TableLike) -> Floats:
         return read_poses(source, self._arm.known, table_options(self._arm, {})).joints
 
@@ -314,4 +343,5 @@ def load(folder: str | PathLike[str]) -> Run:
     It has the very model whose error was reported; if that is lost, the measurements are
     calibrated again. A run whose LeRobot calibration has changed is refused.
     """
-    return Run(load_arm(RunFolder(folder)), RunFolder(folder))
+    saved = RunFolder(folder)
+    return Run(load_arm(RunFolder(saved.path.absolute())), saved)

@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from armlearn.arrays import Floats, finite_rows, spread
-from armlearn.errors import HardwareError, InputError, RunFolderError
+from armlearn.errors import HardwareError, InputError
 from armlearn.live.board import see_board
 from armlearn.live.reopening import reopened
 from armlearn.messages import logger, millimetres
 from armlearn.storage.calibrated_arm import CalibratedArm
 from armlearn.storage.exports import write_exports
-from armlearn.storage.folder import CALIBRATED_URDF, EXPORTS, MODEL, ORIGINS, RunFolder
+from armlearn.storage.folder import CALIBRATED_URDF, EXPORTS, ORIGINS, RunFolder
 from armlearn.storage.frames import MARKER, TOUCHED, WRONG_SCALE, Frames, Tool
 from armlearn.storage.taught import BoardView, Observation, Touches, read_taught, save_taught
 
@@ -137,10 +137,7 @@ def teach(arm: CalibratedArm, folder: RunFolder | None, observation: Observation
         arm.frames.table_from_base  # noqa: B018, it raises for points on a line
     if folder:
         with folder.locked(EXPORTS):
-            if folder.record().results != arm.record.results and (folder / MODEL).exists():
-                raise RunFolderError(
-                    f"{folder.path} has been fitted again since it was loaded; load it anew"
-                )
+            folder.require_same_fit(arm.record)
             save_taught(folder, observation)
             write_exports(folder, arm, folder.read(CALIBRATED_URDF, ORIGINS))
     return arm

@@ -31,7 +31,6 @@ from armlearn.storage.motors import Motors
 from armlearn.storage.record import Record
 from armlearn.storage.taught import Observation
 
-
 T = TypeVar("T")
 
 

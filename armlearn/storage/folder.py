@@ -87,6 +87,13 @@ class RunFolder(files.Folder):
                 f"{self / JOURNAL} to `armlearn fit`"
             ) from None
 
+    def require_same_fit(self, record: Record) -> None:
+        """Refuse if the folder's model is no longer the one whose `record` this is."""
+        if self.record().results != record.results and (self / MODEL).exists():
+            raise RunFolderError(
+                f"{self.path} has been fitted again since it was loaded; load it anew"
+            )
+
     def save_record(self, record: Record) -> None:
         self.update_ledger()
         content = record.model_dump_json(indent=2).encode() + b"\n"

@@ -290,3 +290,33 @@ def test_a_journal_keeps_the_joint_map_for_later_tables(cell, bench):
     run = armlearn.calibrate(cell.folder / "measurements.csv", URDF, joint_map=JOINT_MAP)
     joints = bench.poses(3, 1)
     assert_allclose(run.predict(shown(joints)), cell.predict(joints), atol=1e-9)
+
+
+def test_a_run_never_passes_another_fits_files_off_as_its_own(table, tmp_path):
+    how = {"urdf": URDF, "joint_map": JOINT_MAP, "out": tmp_path / "run"}
+    earlier = armlearn.calibrate(table[:24], **how)
+    later = armlearn.calibrate(table, **how)
+    uses = (
+        lambda run: run.urdf,
+        lambda run: run.report,
+        lambda run: run.save(tmp_path / "copy"),
+        lambda run: run.verify(table[24:]),
+    )
+    for use in uses:
+        with pytest.raises(RunFolderError, match="fitted again since it was loaded"):
+            use(earlier)
+    joints = np.random.default_rng(0).uniform(-1, 1, (20, 6))
+    later.fit(joints, earlier.predict(joints))
+    for use in uses:
+        with pytest.raises(InputError, match="fitted anew"):
+            use(later)
+
+
+def test_a_runs_folder_is_found_from_any_directory(cell, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    armlearn.load(cell.folder).save("~/mine")
+    run = armlearn.load("mine")
+    monkeypatch.chdir(cell.folder)
+    assert run.folder == tmp_path / "mine" and run.report == cell.report
+    assert run.solve(run.predict(np.zeros((1, 6)))).shape == (1, 6)

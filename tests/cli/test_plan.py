@@ -107,3 +107,13 @@ def test_a_keep_out_blocks_lines_through_it():
     starts = np.array([[-1, 0.5, 0.5], [-1, 0.5, 0.5], [-1, 0.5, 0.5], [0.5, 0.5, 0.5]])
     ends = np.array([[2, 0.5, 0.5], [-0.1, 0.5, 0.5], [2, 3, 0.5], [0.5, 0.5, 0.5]])
     assert region.clear(starts, ends).tolist() == [False, True, True, False]
+
+
+def test_the_parts_that_forbid_every_pose_are_named(command):
+    refused = command("plan", URDF, "-n", 3, "--floor", 5000)
+    assert "is too close to the table in 100% of the poses" in refused.err
+
+
+def test_a_keep_out_in_millimetres_is_refused_in_python():
+    with pytest.raises(armlearn.ArmlearnError, match="metres in Python"):
+        armlearn.plan(URDF, n=2, keep_out=[500, 400, 0, 800, 700, 300])

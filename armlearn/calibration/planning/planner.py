@@ -30,6 +30,8 @@ MOST_DRAWS = 2**21
 HOPELESS_DRAWS = 2**18
 # In rad or m: a pool's pose this close to a measured one has been measured.
 MEASURED = 2e-3
+# In reaches. A box this far away has been given in the wrong unit.
+FAR = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,10 +120,12 @@ class Planner:
                 break
         if len(found) < count:
             shares = (f"{name} {allows(poses).mean():.1%}" for name, allows in self._rules.items())
+            parts = self._clearance.what_forbids(poses) if self._clearance else ""
             raise InputError(
                 f"only {len(found)} of {len(poses) if self.sockets else drawn:,} random poses are "
                 f"allowed. The share that each rule lets pass: {', '.join(shares)}. Widen the "
                 "narrowest; lengths are in mm on the command line, and in metres in Python"
+                + (f". As for clearance, {parts}" if parts else "")
             )
         return found[:wanted]
 
@@ -165,16 +169,28 @@ class Planner:
             rules["--cone"] = lambda q: region.in_sight(
                 self._tips(q), geometry.tip_frames(q), tracker
             )
-        floor = region.floor
-        # A table of allowed poses is taken at its word, and sockets may stand on the floor.
-        if self.urdf and floor is None and not (self.pool or self.sockets):
+        if self._clearance:
+            rules["clearance of the floor, the keep-outs and the arm itself"] = self._clearance.free
+        return rules
+
+    @cached_property
+    def _clearance(self) -> Clearance | None:
+        """A table of allowed poses is taken at its word, and sockets may stand on the floor."""
+        floor = self.region.floor
+        boxes = np.array([(box.low, box.high) for box in self.region.keep_outs])
+        if self.urdf is None or (self.pool and floor is None and len(boxes) == 0):
+            return None
+        if floor is None and not (self.pool or self.sockets):
             floor = 0.0
             logger.info("keeping the arm above the plane of its base; --floor sets another height")
-        if self.urdf and (floor is not None or region.keep_outs or not self.pool):
-            boxes = [(box.low, box.high) for box in region.keep_outs]
-            clearance = Clearance(self.urdf, self.tip, table_height=floor, keep_out=boxes)
-            rules["clearance of the floor, the keep-outs and the arm itself"] = clearance.free
-        return rules
+        clearance = Clearance(self.urdf, self.tip, table_height=floor, keep_out=boxes)
+        distances = [np.linalg.norm(np.clip(0, *box)) for box in boxes]
+        if max(distances, default=0) > FAR * clearance.geometry.reach:
+            raise InputError(
+                f"a --keep-out box is {max(distances):.0f} m from the base, far beyond the arm's "
+                "reach; lengths are in mm on the command line, and in metres in Python"
+            )
+        return clearance
 
     def _tips(self, poses: Floats) -> Floats:
         """The measured point (n, 3): in the base frame if there is a URDF, else the sensor's."""
