@@ -1,6 +1,7 @@
 """Array types, and the checks that users' numbers pass once, at the public door."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,27 +16,44 @@ Bools = NDArray[np.bool_]
 LARGEST_VALUE = 1e100
 
 
-def finite_array(values: ArrayLike, name: str, *, copy: bool = True) -> Floats:
-    """`values` as a finite, C-ordered float64 array; our own unless `copy` is false."""
+def unmasked(values: Any) -> Any:
+    """`values`, with NaN for whatever a masked array, or a list of masked rows, hides."""
+    if type(values) is np.ndarray:
+        return values
+    if not isinstance(values, np.ma.MaskedArray):
+        holds_masked = isinstance(values, list | tuple) and np.ma.MaskedArray in map(type, values)
+        return [unmasked(row) for row in values] if holds_masked else values
+    kind = np.float64 if values.dtype.kind in "biuf" else object
+    return np.ma.filled(values.astype(kind), np.nan) if np.ma.is_masked(values) else values.data
+
+
+def finite_array(values: ArrayLike, name: str, *, copy: bool = True, gaps: bool = False) -> Floats:
+    """`values` as a finite, C-ordered float64 array; our own unless `copy` is false.
+
+    With `gaps`, it may hold NaN.
+    """
     try:
-        array = np.array(values, dtype=np.float64, order="C", copy=copy or None)
+        array = np.array(unmasked(values), dtype=np.float64, order="C", copy=copy or None)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be numbers in rows of equal length: {error}") from None
     # One quick pass clears nearly every array; NaN fails the comparison.
     if np.vdot(array, array) < LARGEST_VALUE**2:
         return array
-    for index in np.argwhere(~(np.abs(np.atleast_1d(array)) < LARGEST_VALUE))[:1]:
+    sizes = np.abs(np.atleast_1d(array))
+    for index in np.argwhere(sizes >= LARGEST_VALUE if gaps else ~(sizes < LARGEST_VALUE))[:1]:
         value = np.atleast_1d(array)[tuple(index)]
         raise InputError(
             f"{name}{index.tolist()} is {'NaN' if np.isnan(value) else value}; "
-            f"every value must be finite, and smaller than {LARGEST_VALUE:g}"
+            f"every value must be finite, not masked, and smaller than {LARGEST_VALUE:g}"
         )
     return array
 
 
-def finite_rows(values: ArrayLike, columns: int, name: str, *, copy: bool = True) -> Floats:
+def finite_rows(
+    values: ArrayLike, columns: int, name: str, *, copy: bool = True, gaps: bool = False
+) -> Floats:
     """One row or many as a finite array (n, columns), with n ≥ 1."""
-    array = finite_array(values, name, copy=copy)
+    array = finite_array(values, name, copy=copy, gaps=gaps)
     if array.size == 0:
         raise InputError(f"{name} is empty; it needs at least one row of {columns} values")
     if array.ndim < 2 and (columns == 1 or array.size == columns):

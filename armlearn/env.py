@@ -8,7 +8,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from armlearn.arm import Arm, Sensor, Simulated, Visible
-from armlearn.arrays import Bools, Floats, finite_array, require_joint_order
+from armlearn.arrays import Bools, Floats, finite_array, require_joint_order, unmasked
 from armlearn.errors import HardwareError, InputError, UnsafeMoveError
 
 Observation = dict[str, Any]
@@ -218,7 +218,7 @@ class ArmEnv(gymnasium.Env[Observation, Floats]):
         """NaN is let through here: it is within no limits, and so not allowed."""
         require_joint_order(poses, self.arm.joint_names, "the pose")
         try:
-            rows = np.array(poses, np.float64, ndmin=2)
+            rows = np.array(unmasked(poses), np.float64, ndmin=2)
         except (TypeError, ValueError) as error:
             raise InputError(f"a pose must be numbers: {error}") from None
         if rows.shape[1:] != self._low.shape:

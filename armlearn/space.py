@@ -47,6 +47,12 @@ class Space:
         """Each input's range, or 1 where it has none; safe to divide by."""
         return np.where(self.high > self.low, self.high - self.low, 1.0)
 
+    def filled(self, points: Floats) -> Floats:
+        """`points` with the middle of the range in each gap, so that they have distances."""
+        if not np.isnan(np.vdot(points, points)):
+            return points
+        return np.where(np.isnan(points), (self.low + self.high) / 2, points)
+
     def to_unit(self, points: Floats) -> Floats:
         """Coordinates in which the box is the unit cube, so that units do not matter."""
         return (points - self.low) / self.scale

@@ -42,7 +42,11 @@ class ComparisonFolder(Folder):
 
 
 class Comparison:
-    def __init__(self, title: str, curves: Mapping[TrialKey, Curve]) -> None:
+    def __init__(
+        self, title: str, curves: Mapping[TrialKey, Curve], skipped: Mapping[tuple[str, str], str]
+    ) -> None:
+        """`skipped` has the reason for each model and strategy that gave no curves."""
+        self._skipped = sorted(skipped.items())
         self._title = title
         self._curves = curves
         # For each model and strategy: sizes, then MSE and estimated variance (seeds, sizes), in m².
@@ -50,6 +54,11 @@ class Comparison:
             pairing: Curve.stacked([curves[trial] for trial in trials])
             for pairing, trials in groupby(curves, lambda trial: trial[:2])
         }
+
+    def notes(self) -> list[str]:
+        return [
+            f"Left out {model} with {strategy}: {why}" for (model, strategy), why in self._skipped
+        ]
 
     def table(self) -> list[list[str]]:
         """Mean MSE at round sizes, and its geometric-mean ratio to the same model's `random`."""
@@ -80,7 +89,11 @@ class Comparison:
                     ),
                 }
                 for (model, strategy), (sizes, mse, variance) in self._stacked.items()
-            ]
+            ],
+            "skipped": [
+                {"model": model, "strategy": strategy, "reason": reason}
+                for (model, strategy), reason in self._skipped
+            ],
         }
 
     def save(self, folder: ComparisonFolder) -> None:
@@ -93,7 +106,7 @@ class Comparison:
         folder.write(CURVES, curves.picture)
         seeds = len({trial.seed for trial in self._curves})
         about = f"Mean squared error in m² on held-out poses, over {seeds} seeds."
-        summary = Section("Error by number of measurements", [about], self.table())
+        summary = Section("Error by number of measurements", [about, *self.notes()], self.table())
         folder.write(REPORT, render(self._title, [summary, curves]))
 
     def _curves_section(self) -> Section:

@@ -116,6 +116,8 @@ def compare(
         over = "one seed" if seeds == 1 else f"{seeds} seeds"
         say(f"Mean squared error in m² over {over}, by number of measurements:")
         print_table(comparison.table())
+    for note in comparison.notes():
+        say(note)
     say(f"Wrote {', '.join(MARKS)} in {folder.path}")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,41 +29,40 @@ Risk = Callable[[Floats], Bools]
 
 
 class PointSource:
-    """Hands out, in order, points that `draw` makes a block at a time."""
+    """Hands out, in order, points of `space` that `draw` makes on the unit cube, by the block."""
 
-    def __init__(self, draw: Callable[[int], Floats]) -> None:
-        self._draw = draw
-        self._ready = draw(BLOCK)
+    def __init__(self, space: Space, draw: Callable[[int], Floats]) -> None:
+        self._space, self._draw = space, draw
+        self._ready = space.from_unit(draw(BLOCK))
 
     def take(self, count: int) -> Floats:
         while len(self._ready) < count:
-            self._ready = np.concatenate([self._ready, self._draw(BLOCK)])
+            self._ready = np.concatenate([self._ready, self._space.from_unit(self._draw(BLOCK))])
         taken, self._ready = self._ready[:count], self._ready[count:]
         return taken
 
 
-def uniform_points(space: Space, rng: np.random.Generator) -> PointSource:
-    return PointSource(lambda count: space.from_unit(rng.random((count, space.dimensions))))
-
-
 def sobol_points(space: Space, rng: np.random.Generator) -> PointSource:
-    sequence = qmc.Sobol(space.dimensions, rng=rng)
-    return PointSource(lambda count: space.from_unit(sequence.random(count)))
+    if space.dimensions > qmc.Sobol.MAXDIM:
+        return random_points(space, rng)
+    return PointSource(space, qmc.Sobol(space.dimensions, rng=rng).random)
 
 
-def search_points(
-    space: Space, sampling: Sampling, reference: Floats | None, rng: np.random.Generator
+def random_points(
+    space: Space, rng: np.random.Generator, margin: float = 0.0, reference: Floats | None = None
 ) -> PointSource:
-    """Candidates all over the space and on its edges; given a `reference`, half lie around it."""
+    """All over the space, and with a `margin` on its edges; half lie around any `reference`."""
+    return PointSource(space, partial(_random_unit, space, rng, margin, reference))
 
-    def draw(count: int) -> Floats:
-        unit = rng.uniform(-sampling.margin, 1 + sampling.margin, (count, space.dimensions))
-        if reference is not None:
-            near = space.to_unit(reference[rng.integers(len(reference), size=count // 2)])
-            unit[::2] = rng.normal(near, REFERENCE_JITTER * near.std(axis=0))
-        return space.from_unit(unit)
 
-    return PointSource(draw)
+def _random_unit(
+    space: Space, rng: np.random.Generator, margin: float, reference: Floats | None, count: int
+) -> Floats:
+    unit = rng.uniform(-margin, 1 + margin, (count, space.dimensions))
+    if reference is not None:
+        near = space.to_unit(space.filled(reference[rng.integers(len(reference), size=count // 2)]))
+        unit[::2] = rng.normal(near, REFERENCE_JITTER * near.std(axis=0))
+    return unit
 
 
 class Candidates:
@@ -86,17 +86,17 @@ class Candidates:
         search_rng, self._reference_rng, self._sobol_rng, self._rng = rng.spawn(4)
         self._sobol = np.empty((0, space.dimensions))
         if strategy.sequence:
-            points = sobol_points if strategy.sequence == "sobol" else uniform_points
+            points = sobol_points if strategy.sequence == "sobol" else random_points
             self._stream, self._count = points(space, search_rng), 1
         else:
             around = None if strategy.needs == "nothing" else reference
-            self._stream = search_points(space, sampling, around, search_rng)
+            self._stream = random_points(space, search_rng, sampling.margin, around)
             self._count = strategy.most_candidates or sampling.candidates
 
     def allowed(self, points: Floats) -> Bools:
         if self._allowed is None:
             return np.ones(len(points), bool)
-        verdicts = np.asarray(self._allowed(points.copy()))
+        verdicts = np.asarray(np.ma.filled(self._allowed(points.copy()), False))
         if verdicts.shape != (len(points),) or verdicts.dtype.kind not in "biu":
             raise InputError(
                 f"allowed gave {verdicts.dtype} values of shape {verdicts.shape} for "

@@ -1,15 +1,21 @@
 """Data frames: their columns are matched by name, not by position."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
-
-from sklearn.base import BaseEstimator
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 from armlearn.arrays import require_joint_order
 from armlearn.errors import InputError
+
+# A pipeline may select its columns by these.
+TEXT_DTYPES = ("category", "str", "string")
+
+
+def as_frame(values: Any) -> Any:
+    """A series with names as one row of a data frame; anything else as it is."""
+    if hasattr(values, "to_frame") and hasattr(values, "keys"):
+        named = all(isinstance(key, str) for key in values.keys())  # noqa: SIM118
+        return values.to_frame().T.infer_objects() if named and len(values) > 1 else values
+    return values
 
 
 class Columns:
@@ -27,11 +33,13 @@ class Columns:
         if self.names is not None:
             return
         # A series is a row of a frame, rather than a column, only if the caller says so.
-        if one_row and hasattr(values, "to_frame") and hasattr(values, "keys"):
-            named = all(isinstance(key, str) for key in values.keys())  # noqa: SIM118
-            values = values.to_frame().T if named and len(values) > 1 else values
+        values = as_frame(values) if one_row else values
         if hasattr(values, "columns"):
             self.names, self._frame_type = list(values.columns), type(values)
+            self._dtypes = [
+                str(kind) if str(kind) in TEXT_DTYPES else "object"
+                for kind in getattr(values, "dtypes", ())
+            ]
 
     def ordered(self, values: Any, name: str) -> Any:
         """`values` in the remembered order, if it is a data frame or one row of one."""
@@ -46,14 +54,10 @@ class Columns:
             raise InputError(f"{name} has columns {given}; earlier ones were {self.names}")
         return values
 
-    def restoring(self, model: Any) -> Any:
-        """`model`, behind a step that restores the names if it selects columns itself."""
-        parts = model.get_params().values() if isinstance(model, BaseEstimator) else ()
-        if not any(isinstance(part, ColumnTransformer) for part in parts):
-            return model
-
-        # A closure, since cloning the pipeline would copy a bound method's names.
-        def named(X: Any) -> Any:
-            return X if self.names is None else self._frame_type(X, columns=self.names)
-
-        return make_pipeline(FunctionTransformer(named), model)
+    def framed(self, table: Any, text: Container[int]) -> Any:
+        """`table` as a data frame, if the user's are; the columns `text` keep their first dtype."""
+        if self.names is None:
+            return table
+        frame = self._frame_type(table, columns=self.names)
+        kinds = [kind if j in text else "float64" for j, kind in enumerate(self._dtypes)]
+        return frame.astype(dict(zip(self.names, kinds, strict=True))) if text else frame

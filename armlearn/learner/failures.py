@@ -84,7 +84,7 @@ class Failures:
         if self._fitted_to != (state := (len(self.inputs), len(successes), len(views))):
             self._fit(successes, views)
             self._fitted_to = state
-        blocks = np.array_split(candidates, len(candidates) // BLOCK + 1)
+        blocks = np.array_split(self._space.filled(candidates), len(candidates) // BLOCK + 1)
         return np.concatenate([self._risky(block, views) for block in blocks])
 
     def _risky(self, inputs: Floats, views: Sequence[View]) -> Bools:
@@ -92,13 +92,15 @@ class Failures:
         chances = [chance(points) for chance, points in zip(self._chances, seen, strict=False)]
         # Even a lone miss among successes, which the fit calls chance, is not tried again.
         reach = NEIGHBOURHOOD * np.sqrt(inputs.shape[1])
-        unit, missed = map(self._space.to_unit, (inputs, self.inputs[-REMEMBERED:]))
+        unit, missed = map(
+            self._space.to_unit, (inputs, self._space.filled(self.inputs[-REMEMBERED:]))
+        )
         beside = _kernel(unit / reach, missed / reach).max(axis=1) > 0.25 * np.exp(-0.5)
         return np.asarray((self._shares @ chances > RISKY) | beside)
 
     def _fit(self, successes: Floats, views: Sequence[View]) -> None:
         misses = self.inputs[-REMEMBERED:]
-        attempts = np.vstack([misses, successes[-REMEMBERED:]])
+        attempts = self._space.filled(np.vstack([misses, successes[-REMEMBERED:]]))
         missed = np.arange(len(attempts)) < len(misses)
         evidence = [self._chances[0].fit(self._space, attempts, missed)]
         for number, view in enumerate(views, 1):

@@ -8,10 +8,11 @@ from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
 from armlearn import strategies
-from armlearn.arrays import Bools, Floats, Ints, finite_rows
+from armlearn.arrays import Bools, Floats, Ints
 from armlearn.errors import InputError
 from armlearn.learner.candidates import Candidates
 from armlearn.learner.data_frames import Columns
+from armlearn.learner.encoding import Encoding
 from armlearn.learner.failures import Failures
 from armlearn.learner.pool import Pool
 from armlearn.learner.selection import Round
@@ -58,8 +59,9 @@ class Learner:
         refine: bool = False,
     ) -> None:
         self.space = Space.parse(space)
-        self._columns, self._outputs = Columns(getattr(model, "joint_names", ())), Columns()
-        model = self._columns.restoring(own_copy(model))
+        self._encoding = Encoding(own_copy(model), self.space.dimensions)
+        self._columns, self._outputs = self._encoding.columns, Columns()
+        model = self._encoding.model
         self._strategy = strategies.resolve(strategy, model)
         self._refine = refine
         draws, self._rng, model_rng, shuffle = _streams(seed, 4)
@@ -70,7 +72,7 @@ class Learner:
 
         self._given_reference = None
         if reference is not None:
-            self._given_reference = shuffle.permutation(self._inputs(reference, "reference"))
+            self._given_reference = shuffle.permutation(self._encoding.rows(reference, "reference"))
             self._columns.remember(reference)
         self._candidates = Candidates(
             self.space,
@@ -102,6 +104,8 @@ class Learner:
     def ask(self, n: int | None = None) -> Floats:
         """The next input to measure, (d,), or a batch (n, d) that is informative together."""
         count = 1 if n is None else require_count("n", n, MOST_PER_CALL)
+        if self._encoding.categories:
+            raise InputError("ask makes up numbers, not categories; choose from a pool with pick")
         self._focus(self._space_reference)
         batch = np.empty((count, self.space.dimensions))
         scoring = self._round(self._pending)
@@ -156,7 +160,7 @@ class Learner:
         Yes to the best share `rate` of arrivals or, given a `threshold`, to every score above it;
         never more than `budget` times in all.
         """
-        arrival = self._inputs(x, "x")
+        arrival = self._encoding.rows(x, "x")
         if len(arrival) != 1:
             raise InputError(f"x holds {len(arrival)} inputs; wants takes one at a time")
         if not self._gate.is_open(rate, threshold, budget):
@@ -184,7 +188,7 @@ class Learner:
         For a chain, `approach` is the sign of each joint's last move, and `setup` a number that
         rises whenever the sensor or the base has been moved.
         """
-        inputs = self._inputs(x, "x")
+        inputs = self._encoding.rows(x, "x")
         if y is None:
             self._failures.add(inputs)
         else:
@@ -198,22 +202,21 @@ class Learner:
 
         `options`, such as a chain's `approach`, go to the model.
         """
-        inputs, model = self._inputs(X, "X"), self._trainer.predictor()
+        inputs, model = self._encoding.rows(X, "X"), self._trainer.predictor()
         if return_std:
             return estimators.mean_and_std(model, inputs, **options)
         if estimators.is_classifier(model):
             return np.asarray(model.predict(inputs, **options))
         return estimators.mean(model, inputs, **options)
 
-    def _inputs(self, values: ArrayLike, name: str) -> Floats:
-        return finite_rows(self._columns.ordered(values, name), self.space.dimensions, name)
-
     def _settle(self, told: Floats) -> None:
         """Each told input answers the nearest pending one, since an arm never quite arrives."""
         if len(told) >= len(self._pending):
             self._pending = self._pending[:0]
         for x in told[: len(self._pending)]:
-            distances = np.linalg.norm((self._pending - x) / self.space.scale, axis=1)
+            distances = np.linalg.norm(
+                (self._pending - self.space.filled(x)) / self.space.scale, axis=1
+            )
             self._pending = np.delete(self._pending, distances.argmin(), axis=0)
 
     def _risky(self, candidates: Floats) -> Bools:
@@ -252,7 +255,9 @@ class Learner:
         return Round(strategy, model, context)
 
     def _pool_round(self, pool: ArrayLike) -> tuple[Pool, Round]:
-        rows = Pool(self._columns.ordered(pool, "pool"), self.space.dimensions)
+        rows = Pool(
+            self._encoding.table(pool, "pool"), self.space.dimensions, self._encoding.takes_gaps
+        )
         if self._given_reference is None:
             self._focus(rows.sample(REFERENCE_ROWS))
         return rows, self._round(self._pending[:0])

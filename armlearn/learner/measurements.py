@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from armlearn.arrays import Floats, finite_array
+from armlearn.arrays import Floats, finite_array, unmasked
 from armlearn.errors import InputError
 
 
@@ -34,7 +34,7 @@ class Measurements(NamedTuple):
         return self._with_rows(X, outputs)
 
     def with_labels(self, X: Floats, y: ArrayLike) -> Self:
-        labels = np.array(y, dtype=object)
+        labels = np.array(unmasked(y), dtype=object)
         if labels.size != len(X) or labels.shape[1:] not in ((), (1,)):
             raise InputError(f"y has shape {labels.shape}; expected one label for each of {len(X)}")
         first = self.y.item(0) if len(self.X) else labels.flat[0]

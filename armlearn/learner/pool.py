@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from armlearn.arrays import LARGEST_VALUE, Bools, Floats, Ints, finite_array, finite_rows
 from armlearn.compiled import vector_kernel
@@ -38,19 +39,30 @@ def _look_up(rows: Floats, occupied: Bools, add: bool) -> tuple[Bools, bool]:
 
 
 def _keys(rows: Floats) -> list[bytes]:
-    # Adding zero makes −0 and 0 alike.
-    return list((rows + 0.0).view(f"V{rows.itemsize * rows.shape[1]}").ravel().tolist())
+    # This makes −0 and 0 alike, and every NaN.
+    return list(
+        np.where(np.isnan(rows), np.nan, rows + 0.0)
+        .view(f"V{rows.itemsize * rows.shape[1]}")
+        .ravel()
+        .tolist()
+    )
 
 
 class Pool:
-    def __init__(self, pool: ArrayLike, dimensions: int) -> None:
-        table = np.asarray(pool) if hasattr(pool, "shape") else finite_array(pool, "pool")
-        if table.ndim != 2 or table.shape[1] != dimensions or len(table) == 0:
-            table = finite_rows(table, dimensions, "pool")
-        self._table = table
+    def __init__(self, pool: Any, dimensions: int, gaps: bool) -> None:
+        """`pool` is dense or sparse, and with `gaps` may hold NaN."""
+        if issparse(pool):
+            table = pool.reshape(-1, pool.shape[-1]).tocsr()
+            if table.shape[1] != dimensions or table.shape[0] == 0:
+                raise InputError(f"pool has shape {pool.shape}; expected (n, {dimensions})")
+        else:
+            table = np.asarray(pool) if hasattr(pool, "shape") else finite_array(pool, "pool")
+            if table.ndim != 2 or table.shape[1] != dimensions or len(table) == 0:
+                table = finite_rows(table, dimensions, "pool", gaps=gaps)
+        self._table, self._gaps = table, gaps
 
     def __len__(self) -> int:
-        return len(self._table)
+        return int(self._table.shape[0])
 
     def rows(self, numbers: Ints) -> Floats:
         return self._checked(self._table[numbers])
@@ -71,8 +83,10 @@ class Pool:
         size = min(MOST_CHUNK_ROWS, max(1, CHUNK_VALUES // told.shape[1]))
         for start in range(0, len(self), size):
             chunk = self._table[start : start + size]
-            if chunk.dtype != np.float64 or not (
-                chunk.flags.c_contiguous and chunk.flags.writeable
+            if (
+                issparse(chunk)
+                or chunk.dtype != np.float64
+                or not (chunk.flags.c_contiguous and chunk.flags.writeable)
             ):
                 chunk = self._checked(chunk)
             found, in_range = _look_up(chunk, occupied, False)
@@ -86,10 +100,12 @@ class Pool:
                     left[index] = False
             yield start, chunk, left
 
-    def _checked(self, rows: ArrayLike) -> Floats:
+    def _checked(self, rows: Any) -> Floats:
+        if issparse(rows):
+            return finite_array(rows.toarray(), "a part of pool", copy=False, gaps=self._gaps)
         try:
-            return finite_array(rows, "pool")
+            return finite_array(rows, "pool", gaps=self._gaps)
         except InputError:
             # Checking the whole table names the bad value by its row number there.
-            finite_array(self._table, "pool", copy=False)
+            finite_array(self._table, "pool", copy=False, gaps=self._gaps)
             raise

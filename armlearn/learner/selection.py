@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from armlearn.arrays import Floats, Ints
+from armlearn.arrays import Floats, Ints, unmasked
 from armlearn.errors import InputError
 from armlearn.strategies.context import Context, Strategy
 from armlearn.strategies.distances import novelty, similarity
@@ -31,7 +31,8 @@ class Round:
         """The strategy's own scores, checked."""
         if len(self.context.pending) > self._expected:
             self._look_ahead()
-        scores = np.asarray(self.strategy.score(self._model, candidates, self.context), np.float64)
+        given = self.strategy.score(self._model, candidates, self.context)
+        scores = np.asarray(unmasked(given), np.float64)
         if scores.shape != (len(candidates),):
             raise InputError(
                 f"the strategy gave scores of shape {scores.shape} for {len(candidates)} "

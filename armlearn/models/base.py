@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from armlearn.arrays import Floats, finite_array
+from armlearn.arrays import Floats, finite_array, unmasked
 from armlearn.errors import InputError
 from armlearn.kinematics.inverse.black_box import solve_function
 from armlearn.kinematics.inverse.solution import Solution
@@ -39,7 +39,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from scratch: `X` (n, d) and `y` (n,) or (n, k). It is repeatable."""
         if not (self._is_plain(X, 2) and self._is_plain(y, 1, 2) and len(X) == len(y)):
-            X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=np.float64)
+            X, y = validate_data(
+                self, unmasked(X), unmasked(y), multi_output=True, y_numeric=True, dtype=np.float64
+            )
         inputs, outputs = finite_array(X, "X"), finite_array(y, "y")
         # With no learner to give a space and a reference, the inputs stand for both.
         rng = np.random.default_rng(0)
@@ -57,10 +59,14 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: 
         fitted = self.__sklearn_is_fitted__()
         if not (fitted and self._is_plain(X, 2) and X.shape[1] == self.n_features_in_):
             check_is_fitted(self)
-            X = validate_data(self, X, reset=False, dtype=np.float64)
+            X = validate_data(self, unmasked(X), reset=False, dtype=np.float64)
         mean, std = self._predict(finite_array(X, "X"), return_std)
         column = 0 if self.flat_output_ else slice(None)
         return mean[:, column] if std is None else (mean[:, column], std[:, column])
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R², as in scikit-learn, which would use what a mask hides."""
+        return float(super().score(X, unmasked(y), unmasked(sample_weight)))
 
     def solve(self, targets: ArrayLike, near: ArrayLike | None = None, **how: Any) -> Floats:
         """Inputs (n, d) within the limits whose prediction is within 1 µm of each target.

@@ -29,6 +29,15 @@ def is_classifier(model: Any) -> bool:
     return tagged or hasattr(model, "predict_proba")
 
 
+def may_take_gaps(model: Any) -> bool:
+    """A pipeline may fill them; another estimator says so in its tags."""
+    if not isinstance(model, base.BaseEstimator):
+        return False
+    parts = [model, *model.get_params().values()]
+    piped = any(isinstance(part, Pipeline) for part in parts)
+    return piped or bool(model.__sklearn_tags__().input_tags.allow_nan)
+
+
 def has_probabilities(model: Any) -> bool:
     return hasattr(model, "predict_proba") or hasattr(model, "decision_function")
 

@@ -1,11 +1,12 @@
 """Strategies by name. Each is a plain function `f(model, candidates, context)` of scores."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from armlearn.arrays import Floats
+from armlearn.arrays import Floats, unmasked
 from armlearn.errors import InputError
 from armlearn.models import estimators
 from armlearn.models.estimators import has_probabilities, has_std, is_classifier
@@ -37,22 +38,21 @@ def _has_covariance(model: Any) -> bool:
     return estimators.predicts_with(model, "return_cov")
 
 
-def _on_copies(score: Score) -> Score:
+def _members_have_probabilities(model: Any) -> bool:
+    return all(map(has_probabilities, getattr(model, "members", [model])))
+
+
+def _on_copies(score: Score, model: Any, candidates: Floats, context: Context) -> Floats:
     """A user's function that works in place must not alter the pool or the measurements."""
-
-    def guarded(model: Any, candidates: Floats, context: Context) -> Floats:
-        names = ("reference", "X", "y", "pending")
-        copies = {name: getattr(context, name).copy() for name in names}
-        return score(model, candidates.copy(), replace(context, **copies))
-
-    return guarded
+    copies = {name: getattr(context, name).copy() for name in ("reference", "X", "y", "pending")}
+    return score(model, candidates.copy(), replace(context, **copies))
 
 
 def _variants(choice: Choice) -> Variants:
     if isinstance(choice, tuple) and all(isinstance(each, Strategy) for each in choice):
         return choice
     if callable(choice):
-        return (Strategy(_on_copies(choice)),)
+        return (Strategy(partial(_on_copies, choice)),)
     if not isinstance(choice, str) or choice not in STRATEGIES:
         raise InputError(
             f"unknown strategy {choice!r}; give a function or one of: {', '.join(STRATEGIES)}"
@@ -61,8 +61,13 @@ def _variants(choice: Choice) -> Variants:
 
 
 def strategy_named(name: str) -> Choice:
-    """One of our names as it is, or the function that a user's `module:name` stands for."""
-    return import_named(name) if ":" in name else name
+    """One of our names as it is, or the function that a user's `module:name` stands for.
+
+    Anything else is refused.
+    """
+    choice: Choice = import_named(name) if ":" in name else name
+    _variants(choice)
+    return choice
 
 
 def resolve(choice: Choice, model: Any) -> Strategy:
@@ -83,17 +88,18 @@ def density_weighted(choice: Choice, beta: float = 1.0) -> Variants:
 
     Similarity is exp(−d²), with d in typical distances between inputs (Settles and Craven, 2008).
     """
+    return tuple(
+        replace(inner, score=partial(_times_density, inner, beta), floor=0.0, sequence=None)
+        for inner in _variants(choice)
+    )
 
-    def weighted(inner: Strategy) -> Strategy:
-        def score(model: Any, candidates: Floats, context: Context) -> Floats:
-            raw = np.asarray(inner.score(model, candidates, context))
-            sample = context.reference[:DENSITY_SAMPLE]
-            density = similarity(candidates, sample, context, 1.0).mean(axis=1)
-            return np.asarray((raw - min(inner.floor, raw.min())) * density**beta)
 
-        return replace(inner, score=score, floor=0.0, sequence=None)
-
-    return tuple(map(weighted, _variants(choice)))
+def _times_density(
+    inner: Strategy, beta: float, model: Any, candidates: Floats, context: Context
+) -> Floats:
+    raw = np.asarray(unmasked(inner.score(model, candidates, context)))
+    density = similarity(candidates, context.reference[:DENSITY_SAMPLE], context, 1.0).mean(axis=1)
+    return np.asarray((raw - min(inner.floor, raw.min())) * density**beta)
 
 
 def diversity(choice: Choice, radius: float = 0.6) -> Variants:
@@ -120,11 +126,7 @@ STRATEGIES: dict[str, Variants] = {
     "entropy": (Strategy(uncertainty.entropy, has_probabilities),),
     "vote_entropy": (Strategy(disagreement.vote_entropy, is_classifier, "committee"),),
     "kl_divergence": (
-        Strategy(
-            disagreement.kl_divergence,
-            lambda model: all(map(has_probabilities, getattr(model, "members", [model]))),
-            "committee",
-        ),
+        Strategy(disagreement.kl_divergence, _members_have_probabilities, "committee"),
     ),
     "committee_variance": (Strategy(disagreement.committee_variance, _is_regressor, "committee"),),
     "model_change": (

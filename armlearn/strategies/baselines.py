@@ -13,7 +13,7 @@ def random(model: object, candidates: Floats, context: Context) -> Floats:
 
 def sobol(model: object, candidates: Floats, context: Context) -> Floats:
     """The candidate nearest to the Sobol sequence's next point wins."""
-    offsets = (candidates - context.next_sobol()) / context.space.scale
+    offsets = (context.space.filled(candidates) - context.next_sobol()) / context.space.scale
     return np.asarray(-np.linalg.norm(offsets, axis=1))
 
 

@@ -34,11 +34,15 @@ class Context:
     @cached_property
     def typical_distance(self) -> float:
         """The RMS distance between two reference points on the unit cube, or else across it."""
-        variance = (self.reference.var(axis=0) / self.space.scale**2).sum()
+        variance = (self.space.filled(self.reference).var(axis=0) / self.space.scale**2).sum()
         return float(np.sqrt(2 * variance if variance > 1e-24 else self.space.dimensions / 6))
 
 
 Score = Callable[[Any, Floats, Context], Floats]
+
+
+def _any_model(model: Any) -> bool:
+    return True
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class Strategy:
     """A score, with what the learner must know to use it well."""
 
     score: Score
-    suits: Callable[[Any], bool] = lambda model: True
+    suits: Callable[[Any], bool] = _any_model
     needs: Literal["nothing", "lookahead", "model", "committee"] = "model"
     """A baseline needs nothing; "lookahead" is an `ActiveModel`, which scores from no data.
 

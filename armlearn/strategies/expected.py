@@ -22,7 +22,7 @@ def _gradient_norm(model: Any, candidates: Floats, context: Context) -> Floats:
     if isinstance(model, Pipeline):
         features = estimators.features(model, candidates)
     else:
-        features = 2 * context.space.to_unit(candidates) - 1
+        features = 2 * context.space.to_unit(context.space.filled(candidates)) - 1
     return np.asarray(np.sqrt(1 + row_norms(features, squared=True)))
 
 

@@ -3,11 +3,14 @@ import subprocess
 import sys
 import threading
 import time
+import types
 
 import numpy as np
 import psutil
 import pytest
 
+from armlearn.benchmark.own_code import require_fresh
+from armlearn.errors import InputError
 from tests.problems import ARM2D_SPACE, arm2d_measure, planar_tip
 
 SMALL = ("compare", "--model", "loess", "--strategy", "variance,random", "--budget", 50)
@@ -150,3 +153,66 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_numbers_and_resumes(comma
     assert finished_at_kill[0] < len(before) == 30
     assert before.items() <= finished().items()
     assert_same_results(remote, local)
+
+
+@pytest.fixture
+def own_code(command, tmp_path, monkeypatch):
+    """Runs compare in a folder of a user's modules, which it imports afresh as a process would."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def run(*arguments):
+        try:
+            return command("compare", "--seeds", 1, "--budget", 8, "--jobs", 1, *arguments)
+        finally:
+            for name in ("mine", "part", "part.side"):
+                sys.modules.pop(name, None)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [("mine.py", ":, 0", ":, 1"), ("part/side.py", "1", "-1"), ("alpha.txt", "1", "9")],
+)
+def test_a_trial_is_run_again_once_the_users_code_changes(own_code, tmp_path, file, old, new):
+    (tmp_path / "part").mkdir()
+    (tmp_path / "part/side.py").write_text("SIGN = 1")
+    (tmp_path / "alpha.txt").write_text("1")
+    (tmp_path / "mine.py").write_text(
+        "from pathlib import Path\n"
+        "from part.side import SIGN\n"
+        "from sklearn.linear_model import Ridge\n"
+        "def model(): return Ridge(float(Path('alpha.txt').read_text()))\n"
+        "def score(model, candidates, context): return SIGN * candidates[:, 0]\n"
+    )
+    arguments = ("--model", "mine:model", "--strategy", "mine:score", "--json")
+    before = own_code(*arguments).json()
+    assert own_code(*arguments).json() == before
+    assert len(list(tmp_path.glob("runs/*/trials/*.json"))) == 1
+    (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
+    assert own_code(*arguments).json()["results"][0]["mse"] != before["results"][0]["mse"]
+
+
+def test_a_worker_that_holds_earlier_code_says_so(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mine", types.SimpleNamespace(score=max))
+    require_fresh("mine:score", "first")
+    require_fresh("mine:score", "first")
+    with pytest.raises(InputError, match="restart"):
+        require_fresh("mine:score", "second")
+
+
+def test_a_pairing_that_cannot_work_is_left_out(own_code, tmp_path):
+    (tmp_path / "mine.py").write_text("def score(*_): return 1 / 0")
+    done = own_code("--model", "loess", "--strategy", "margin,mine:score,random", "--json")
+    assert done.status == 0
+    assert [result["strategy"] for result in done.json()["results"]] == ["random"]
+    unsuited, broken = (pairing["reason"] for pairing in done.json()["skipped"])
+    assert "cannot work with Loess" in unsuited
+    assert "ZeroDivisionError" in broken and "mine.py, line 1" in broken
+    for text in (done.err, (tmp_path / "runs/compare-arm2d/report.html").read_text()):
+        assert "Left out loess with margin" in text
+    for strategies, cause in [("margin", "cannot work"), ("random,rondom", "unknown strategy")]:
+        done = own_code("--model", "loess", "--strategy", strategies)
+        assert done.status != 0 and cause in done.err

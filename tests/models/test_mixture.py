@@ -102,6 +102,19 @@ def test_std_covers_the_bias_that_many_exact_rows_leave():
     assert 0.6 < np.linalg.norm(std) / np.linalg.norm(mean - planar_tip(test)) < 1.6
 
 
+@pytest.mark.parametrize("rows", [60, 300])
+@pytest.mark.parametrize("share", [0.25, 0.5])
+def test_std_is_the_size_of_the_error_far_from_the_data(rows, share):
+    test, claimed, actual = poses(500) * [0.2, 1] + [np.pi * (2 * share + 0.3), 0], 0, 0
+    for seed in range(4):
+        X = poses(rows, seed) * [share, 1]
+        model = MixtureOfGaussians().fit(X, arm2d_measure(X, np.random.default_rng(seed)))
+        mean, std = model.predict(test, return_std=True)
+        claimed += np.sum(std**2)
+        actual += np.sum((mean - planar_tip(test)) ** 2)
+    assert 0.5 < np.sqrt(actual / claimed) < 2
+
+
 def test_expecting_leaves_the_model_alone_and_spreads_a_batch():
     learner, twin, candidates = trained(60), trained(60), poses(200)
     before = learner.model.variance_drop(candidates)

@@ -11,7 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from armlearn.arrays import Bools, Floats, Ints, finite_array, finite_rows, require_joint_order
+from armlearn.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    finite_array,
+    finite_rows,
+    require_joint_order,
+    unmasked,
+)
 from armlearn.errors import InputError
 from armlearn.instruments import Camera, Goal, Instrument, Point, Socket
 from armlearn.kinematics import inverse
@@ -111,7 +119,9 @@ class KinematicChain(Regressor):
         `setup` (n,) has its own sensor frame, and the highest is the one predicted in.
         With `check`, data that the arm cannot explain are refused, as `armlearn fit` refuses them.
         """
-        checked = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=np.float64)
+        checked = validate_data(
+            self, unmasked(X), unmasked(y), multi_output=True, y_numeric=True, dtype=np.float64
+        )
         require_joint_order(X, self.joint_names)
         joints = finite_array(checked[0], "X")
         readings = finite_array(checked[1], "y").reshape(len(joints), -1)
@@ -540,7 +550,7 @@ class KinematicChain(Regressor):
         """One pose or many as (n, d)."""
         require_joint_order(X, self.joint_names)
         if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
-            X = validate_data(self, X, reset=False, dtype=np.float64)
+            X = validate_data(self, unmasked(X), reset=False, dtype=np.float64)
         return finite_rows(X, self.n_features_in_, "X", copy=False)
 
     def _places(self, setup: ArrayLike | None, count: int) -> Ints:

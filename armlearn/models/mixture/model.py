@@ -177,15 +177,19 @@ class MixtureOfGaussians(Regressor):
         return {"origin": self._origin, **state.blend._asdict(), **state.error_bars._asdict()}
 
     def _restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        k, p = max(arrays["origin"].size, 1), self.n_features_in_ + 1
-        n = max(arrays["noise"].size // k, 1)
-        self._origin, noise, bias, *blend = checked_arrays(
-            arrays,
-            origin=(k,),
-            noise=(n, k),
-            bias=(n, k),
-            planes=(n, k, p),
-            leverage=(n, p * p),
-            log_gates=(n, p * p),
+        d, k = self.n_features_in_, max(arrays["origin"].size, 1)
+        n, p = max(arrays["noise"].size // k, 1), d + 1
+        self._origin, *blend = checked_arrays(
+            arrays, origin=(k,), planes=(n, k, p), leverage=(n, p * p), log_gates=(n, p * p)
         )
-        self._state = SavedState(Blend(*blend), ErrorBars(noise, bias))
+        far = {
+            "centres": (n, d),
+            "covered": (d,),
+            "precision": (d,),
+            "slope_spread": (k, d),
+            "slope_size": (k, d),
+        }
+        # Folders of format 1 have none of these, and their std stays as it was.
+        arrays = {**{name: np.zeros(shape) for name, shape in far.items()}, **arrays}
+        error_bars = checked_arrays(arrays, noise=(n, k), bias=(n, k), **far)
+        self._state = SavedState(Blend(*blend), ErrorBars(*error_bars))
