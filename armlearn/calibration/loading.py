@@ -1,15 +1,18 @@
 """The one way from a run folder to its arm. Reading changes nothing on disk."""
 
 from dataclasses import replace
+from functools import partial
 
 from armlearn.calibration.calibrate import calibrate
 from armlearn.data.dataset import Dataset
+from armlearn.data.journal import Journal
 from armlearn.errors import RunFolderError
 from armlearn.kinematics.urdf import Urdf
 from armlearn.models import MODELS
 from armlearn.storage.calibrated_arm import CalibratedArm
 from armlearn.storage.folder import MODEL, NOMINAL_URDF, RunFolder
 from armlearn.storage.motors import migrate_motors, require_same_calibration
+from armlearn.storage.record import Record
 from armlearn.storage.taught import read_taught
 
 
@@ -19,18 +22,13 @@ def load_arm(folder: RunFolder) -> CalibratedArm:
     require_same_calibration(folder, record)
     migrate_motors(folder, record)
     journal = folder.journal(record)
-
-    def measured() -> Dataset:
-        rows = replace(journal.measured(), source=record.source(str(journal.path)))
-        if len(rows) == 0:
-            raise RunFolderError(f"{folder.path} has no measured positions yet")
-        return rows if record.model == "chain" else rows.in_latest_setup()
-
+    measured = partial(_measured, journal, record)
     urdf = Urdf.read(folder / NOMINAL_URDF) if (folder / NOMINAL_URDF).exists() else None
     taught = read_taught(folder)
     if (folder / MODEL).exists():
         model = folder.model(record)
-        return CalibratedArm(record, model, urdf, measured, lambda: journal.visits, taught)
+        visits = partial(getattr, journal, "visits")
+        return CalibratedArm(record, model, urdf, measured, visits, taught)
     measurements = measured()
     if record.model not in MODELS:
         raise RunFolderError(
@@ -43,3 +41,10 @@ def load_arm(folder: RunFolder) -> CalibratedArm:
     if saved.get("measurements") == len(measurements):
         arm.record.results = saved
     return replace(arm, visits=journal.visits, taught=taught)
+
+
+def _measured(journal: Journal, record: Record) -> Dataset:
+    rows = replace(journal.measured(), source=record.source(str(journal.path)))
+    if len(rows) == 0:
+        raise RunFolderError(f"{journal.path.parent} has no measured positions yet")
+    return rows if record.model == "chain" else rows.in_latest_setup()

@@ -38,9 +38,9 @@ def chain_arrays(
         }
         new |= {f"{prefix}_{name}": part for name, part in parts.items()}
     names = _SCALES + [f"joint_{joint + 1}_noise" for joint in range(joints)]
-    for name, log in zip(names, new.pop("log_widths"), strict=True):
-        if camera or name not in ("depth_noise", "range_noise"):
-            new[f"log_scale_{name}"] = np.array(log)
+    kept = camera | ~np.isin(names, ["depth_noise", "range_noise"])
+    new["scale_names"] = np.array(names)[kept]
+    new["log_scales"] = new.pop("log_widths")[kept]
     readings = new.pop("tips")
     instrument = {"kind": "Camera" if camera else "Point", "dimensions": readings.shape[1]}
     if spacing is not None:

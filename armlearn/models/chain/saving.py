@@ -26,12 +26,13 @@ SCALE = "log_scale_"
 def fit_to_arrays(fit: Fit) -> Arrays:
     estimate = fit.estimate
     layout = estimate.layout
-    scales = zip(layout.hyperprior.names, estimate.log_scales, strict=True)
     return {
         **{GEOMETRY + name: array for name, array in layout.nominal.to_arrays().items()},
         **{VALUES + name: estimate.values[slots] for name, slots in layout.slots.items()},
         **{LOCAL + name: estimate.local_scales[slots] for name, slots in layout.slots.items()},
-        **{SCALE + name: np.array(log) for name, log in scales},
+        # Together, since each array of a file adds to the time that it takes to load.
+        "scale_names": np.array(layout.hyperprior.names),
+        "log_scales": estimate.log_scales,
         **fit.rows._asdict(),
         "instrument": np.array(json.dumps(describe(layout.instrument))),
         "has_urdf": np.array(layout.has_urdf),
@@ -69,6 +70,8 @@ def fit_from_arrays(arrays: Mapping[str, NDArray[Any]], correct: Correct, setups
     if arrays["space"].shape[1] != len(arm.names) or not np.isin(setup, range(setups)).all():
         raise InputError("the saved rows do not belong to the saved arm; fit the run again")
     prior = Estimate.prior(layout)
+    logs = zip(arrays["scale_names"], arrays["log_scales"], strict=True)
+    arrays = {**arrays, **{SCALE + name: np.array(log) for name, log in logs}}
     places = {name: np.array(place) for place, name in enumerate(layout.hyperprior.names)}
     vectors = {
         VALUES: (prior.values, layout.slots),
