@@ -6,11 +6,12 @@ from typing import Self
 
 import cv2
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt, ValidationError
+from pydantic import PositiveFloat, PositiveInt, field_validator
 
 from armlearn.arrays import Floats
 from armlearn.errors import InputError, first_cause
 from armlearn.files import write_whole
+from armlearn.hardware.sensors.camera.ros import COEFFICIENTS, CameraInfo, parse_yaml
 from armlearn.hardware.settings import SettingsTable
 
 
@@ -23,10 +24,17 @@ class Intrinsics(SettingsTable):
     fy: PositiveFloat
     cx: float
     cy: float
-    # k1, k2, p1, p2, k3
-    distortion: tuple[float, float, float, float, float]
+    # k1, k2, p1, p2, k3, and any more in OpenCV's order.
+    distortion: tuple[float, ...]
     # In the camera's own units, if it could be locked.
     focus: float | None = None
+
+    @field_validator("distortion")
+    @classmethod
+    def _whole(cls, distortion: tuple[float, ...]) -> tuple[float, ...]:
+        if len(distortion) not in COEFFICIENTS[None]:
+            raise ValueError("it needs the five numbers k1, k2, p1, p2 and k3")
+        return distortion
 
     @property
     def lens(self) -> tuple[Floats, Floats]:
@@ -43,14 +51,19 @@ class Intrinsics(SettingsTable):
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """From a file of our own, of ROS or of OpenCV."""
+        parse = parse_yaml if path.suffix.lower() in (".yaml", ".yml") else json.loads
         try:
-            return cls.model_validate(json.loads(path.read_bytes()))
+            content = parse(path.read_bytes())
+            if isinstance(content, dict) and not content.keys() & {"fx", "fy", "distortion"}:
+                content = CameraInfo.model_validate(content).pinhole()
+            return cls.model_validate(content)
         except OSError as error:
             problem = error.strerror
-        except ValidationError as error:
+        except json.JSONDecodeError as error:
+            problem = f"it is not JSON, nor named .yaml: {error}"
+        except (ValueError, RecursionError) as error:
             problem = first_cause(error)
-        except ValueError as error:
-            problem = f"it is not JSON: {error}"
         raise InputError(
             f"cannot read the camera's intrinsics from {path} ({problem}); "
             "write that file with `armlearn camera calibrate`"
