@@ -108,6 +108,8 @@ def test_the_tip_is_chosen_only_where_one_makes_sense():
         PLANAR.replace(b"0.3 0 0", b" +3e-1\t0.\n.0 ").replace(b"0 0 1", b"0 0 2"),
         PLANAR.replace(b"<robot", b'<!DOCTYPE robot><robot xmlns="urn:urdf" xmlns:xacro="x"'),
         PLANAR.replace(b"</robot>", b'<transmission><joint name="elbow"/></transmission></robot>'),
+        PLANAR.replace(b"</robot>", b'<xacro:property name="spare" value="${pi}"/></robot>'),
+        PLANAR.replace(b"</robot>", b"<xacro:macro><link/><xacro:if/></xacro:macro></robot>"),
     ],
 )
 def test_files_as_people_save_them(source):
@@ -125,6 +127,7 @@ BROKEN = {
     "outermost tag is <sdf>": b"<sdf/>",
     "no <link>": b"<robot/>",
     "xacro file": robot('<xacro:include filename="arm.xacro"/>'),
+    "<xacro:arm> shows": robot('<xacro:macro name="arm"/><xacro:arm/>'),
     "xacro expression": PLANAR.replace(b"0.3", b"${length}"),
     "entities": b'<!DOCTYPE r [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><robot name="&b;"/>',
     "joint 'elbow'.*0,3 0 0": PLANAR.replace(b"0.3", b"0,3"),

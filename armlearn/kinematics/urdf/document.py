@@ -16,6 +16,10 @@ MAX_NESTING = 100
 LARGEST_NUMBER = 1e30
 
 XACRO_ADVICE = "expand it first: xacro robot.urdf.xacro > robot.urdf"
+# These only define something. Where an expression or a macro call uses it, that is refused.
+DEFINITIONS = ("xacro:property", "xacro:arg", "xacro:macro")
+# Nothing inside these is read.
+UNREAD = (*DEFINITIONS, "gazebo", "transmission", "ros2_control")
 
 
 class _Builder(DefusedExpatBuilder):  # type: ignore[misc]
@@ -24,12 +28,14 @@ class _Builder(DefusedExpatBuilder):  # type: ignore[misc]
     Like ROS's parser it knows no namespaces, so that a prefix that was never declared is fine.
     """
 
-    depth = elements = 0
+    depth = elements = unread_from = 0
 
     def start_element_handler(self, name: str, attributes: Any) -> None:
         self.depth += 1
         self.elements += 1
-        if name.startswith("xacro:"):
+        if name in UNREAD and not self.unread_from:
+            self.unread_from = self.depth
+        if name.startswith("xacro:") and not self.unread_from:
             raise InputError(f"<{name}> shows that this is a xacro file; {XACRO_ADVICE}")
         if self.depth > MAX_NESTING:
             raise InputError(f"tags are nested deeper than the limit of {MAX_NESTING}")
@@ -38,6 +44,8 @@ class _Builder(DefusedExpatBuilder):  # type: ignore[misc]
         super().start_element_handler(name, attributes)
 
     def end_element_handler(self, name: str) -> None:
+        if self.depth == self.unread_from:
+            self.unread_from = 0
         self.depth -= 1
         super().end_element_handler(name)
 
@@ -106,8 +114,9 @@ def numbers(element: Element | None, attribute: str, *default: float) -> tuple[f
 
 def positive(element: Element | None, attribute: str) -> float | None:
     """A mass or a speed. Exporters write 0 or inf for one that they do not know."""
+    written = text(element, attribute)
     try:
-        value = float(element.getAttribute(attribute) if element else "")
+        value = float(written)
     except ValueError:
         return None
     return value if 0 < value < math.inf else None
