@@ -13,7 +13,7 @@ from armlearn.data.tables.cells import TableLike, is_table
 from armlearn.data.tables.options import TableOptions
 from armlearn.data.tables.output import Columns, ResultTable, ShownUnits, in_units
 from armlearn.data.tables.poses import read_poses
-from armlearn.data.tables.targets import read_targets, read_triples
+from armlearn.data.tables.targets import read_targets, read_triples, require_demands_used
 from armlearn.errors import InputError, UnreachableError
 from armlearn.kinematics.inverse.solution import Solution
 from armlearn.messages import list_lines, logger, millimetres
@@ -25,6 +25,7 @@ BEYOND = 0.1
 LEAST_BEYOND = 0.02
 # A marker this share of the reach from the tip link is not the tool.
 APART = 0.01
+TURNING = {"direction", "orientation", "rotation"}
 
 
 def table_options(arm: CalibratedArm, keywords: dict[str, Any], only: bool = False) -> TableOptions:
@@ -66,6 +67,9 @@ class Demand:
             raise InputError("--orientation already fixes the direction; give only one of them")
         if "tool_axis" in how and "direction" not in how:
             raise InputError("--tool-axis says which axis --direction points; give that too")
+        if self._is_table:
+            demands = {key: how[key] for key in how.keys() & TURNING}
+            require_demands_used(source, arm.record.joints, demands, options)
         if "direction" in how:
             how["direction"] = read_triples(how["direction"], "--direction", source, options)
         if "orientation" in how:

@@ -6,10 +6,9 @@ from typing import Any, Literal
 
 from armlearn.api.run import Run
 from armlearn.calibration import calibrate as road
-from armlearn.calibration.from_table import journals_instrument, read_test, table_record
+from armlearn.calibration.from_table import read_table, read_test, table_record
 from armlearn.data.tables.cells import TableLike
 from armlearn.data.tables.known_arm import KnownArm
-from armlearn.data.tables.measurements import read_measurements
 from armlearn.data.tables.options import TableOptions
 from armlearn.data.tables.output import Out, paths_among
 from armlearn.data.tables.sockets import read_sockets
@@ -38,7 +37,7 @@ def calibrate(
     Args:
         table: A path or a data frame; with `sockets`, the folder of each placement.
         urdf: A path, or the URDF's text. Without it, the arm is found from the data.
-        poses: The table of joint angles, if they are not in `table`. Rows are joined by ID.
+        poses: The table of joint angles, if they are not in `table`. Joined by ID, or by row.
         test: A table to score on, in place of cross-validation.
         hold_still: Accept joints that never moved, and keep them there.
         spacing: Between the two sockets, in m.
@@ -69,7 +68,7 @@ def calibrate(
         rows = read_sockets(sources, spacing, arm, how)
     else:
         table = sources[0] if sources else table
-        rows = read_measurements(table, arm, how, poses, journals_instrument(table))
+        rows = read_table(table, arm, how, poses)
     test_rows = None if test is None else read_test(test, rows, nominal, how)
     inputs = paths_among([*sources, robot and robot.path, poses, test])
     if out is True:

@@ -13,19 +13,25 @@ from armlearn.data.tables.known_arm import KnownArm
 from armlearn.data.tables.measurements import read_measurements
 from armlearn.data.tables.options import TableOptions
 from armlearn.errors import InputError, RunFolderError
-from armlearn.instruments import Instrument, describe, rebuild
+from armlearn.instruments import describe, rebuild
 from armlearn.kinematics.geometry import Geometry
 from armlearn.messages import list_lines, logger
 from armlearn.storage.folder import RunFolder
 from armlearn.storage.record import Record
 
 
-def journals_instrument(table: TableLike) -> Instrument | None:
-    """What the run beside `table` measured with, which its journal alone does not tell."""
+def read_table(
+    table: TableLike, arm: KnownArm | None, options: TableOptions, poses: TableLike
+) -> Dataset:
+    """A journal takes its instrument, and its setups' names, from the run beside it."""
+    record = None
     if isinstance(table, str | PathLike):
         with suppress(RunFolderError):
-            return rebuild(RunFolder(Path(table).parent).record().instrument)
-    return None
+            record = RunFolder(Path(table).parent).record()
+    if record is None:
+        return read_measurements(table, arm, options, poses)
+    names = record.settings.get("setups", {})
+    return read_measurements(table, arm, options, poses, rebuild(record.instrument), names)
 
 
 def table_record(
@@ -51,6 +57,7 @@ def table_record(
             "length_unit": source.length_unit,
             "joint_map": joint_map,
             "highest_id": source.highest_id,
+            "setups": dict(source.setups),
             "held": still_joints(rows) if hold_still else [],
         },
     )

@@ -28,7 +28,10 @@ ToolAxis = Annotated[
 ]
 Orientation = Annotated[
     str | None,
-    Option(metavar="R,P,Y", help="The tool's roll, pitch and yaw, in degrees or as three columns."),
+    Option(
+        metavar="R,P,Y",
+        help="The tool's roll, pitch and yaw, in degrees or as three columns; four are W,X,Y,Z.",
+    ),
 ]
 AngleTolerance = Annotated[
     float | None,

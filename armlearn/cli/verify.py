@@ -27,7 +27,8 @@ def verify(
     cycles: Annotated[int, Option(metavar="N", help="Visits to each of them.")] = 3,
     frame: tables.Frame = None,
     poses: Annotated[
-        Path | None, Option(metavar="TABLE", help="The joint angles, joined to TABLE by ID.")
+        Path | None,
+        Option(metavar="TABLE", help="The joint angles, joined to TABLE by ID or by row."),
     ] = None,
     joints: tables.Joints = None,
     position: tables.Position = None,

@@ -1,6 +1,6 @@
 """`Dataset`: the one container of measurements."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -25,6 +25,7 @@ class TableSource:
     skipped: Sequence[int] = ()  # lines without a usable measurement
     unmeasured: Sequence[str] | None = None  # IDs of planned poses without one
     highest_id: int = 0  # so that later plans number their poses from there on
+    setups: Mapping[str, int] = field(default_factory=dict)  # the number of each that has a name
 
 
 @dataclass(frozen=True, eq=False)

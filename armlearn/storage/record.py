@@ -55,7 +55,7 @@ class Record(BaseModel):
 
     def source(self, name: str) -> TableSource:
         """How the run's own table was understood, as far as later tables need it."""
-        kept = ("slides", "angle_unit", "length_unit", "joint_map", "highest_id")
+        kept = ("slides", "angle_unit", "length_unit", "joint_map", "highest_id", "setups")
         known = {key: self.settings[key] for key in kept if self.settings.get(key)}
         return TableSource(name, tuple(self.joints), **known)
 
@@ -72,6 +72,7 @@ class _Settings(BaseModel, strict=True, protected_namespaces=()):
     slides: list[str] = []
     held: list[str] = []
     highest_id: int = 0
+    setups: dict[str, int] = {}
     spacing: float | None = None
 
 

@@ -53,12 +53,33 @@ def score_table(
             f"{list_lines(rows.lines[returns])}: measured anew, but at a pose that the model was "
             "fitted on, which flatters it"
         )
-    return score(arm, rows[~copies], rows.joints[~copies], frame, tolerance) | {
+    results = score(arm, rows[~copies], rows.joints[~copies], frame, tolerance)
+    if results["passed"] and tolerance:
+        _require_covered(arm, rows, frame, tolerance)
+    return results | {
         "inputs": checksums(folder, {"table": table, "poses": poses}),
         "fitted_rows": rows.lines[copies].tolist(),
         "skipped": rows.source.skipped,
         "fitted_poses": rows.lines[returns].tolist(),
     }
+
+
+def _require_covered(arm: CalibratedArm, rows: Dataset, frame: Frame, tolerance: float) -> None:
+    """A pass holds for every row that was given, also for those that the figures leave out."""
+    source = rows.source
+    expected = arm.predict(rows.joints, frame=frame, approach=rows.approach, setup=rows.setup)
+    far = rows.lines[np.linalg.norm(rows.tips - expected, axis=1) > tolerance]
+    if source.skipped:
+        gap = f"{list_lines(source.skipped)} could not be scored; correct or delete them"
+    elif source.unmeasured:
+        gap = (
+            f"the poses {', '.join(source.unmeasured[:10])} are unmeasured; measure or delete them"
+        )
+    elif len(far):
+        gap = f"the model misses {list_lines(far)} by more, though it was fitted on them"
+    else:
+        return
+    raise InputError(f"{source.name}: no pass. The rows scored are within the tolerance, but {gap}")
 
 
 def score(

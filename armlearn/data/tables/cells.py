@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -31,6 +31,11 @@ Row = tuple[int, list[str]]
 TableLike = Any
 
 
+class Cells(NamedTuple):
+    rows: list[Row]
+    delimiter: str = ","  # a workbook or data frame has decimal points, as such a file does
+
+
 def is_table(source: object) -> bool:
     """Whether it is a path, a data frame or one row of one, rather than an array."""
     return type(source) is not np.ndarray and (
@@ -40,13 +45,14 @@ def is_table(source: object) -> bool:
     )
 
 
-def read_rows(source: TableLike, sheet: str | None = None) -> list[Row]:
+def read_cells(source: TableLike, sheet: str | None = None) -> Cells:
     """The rows that are not blank, without their empty cells at the end."""
     if not is_table(source):
         raise InputError(f"a table is a path or a data frame, not a {type(source).__name__}")
     if isinstance(source, str | PathLike):
-        return _file_rows(Path(source), sheet)
-    return list(_filled(_frame_rows(source if hasattr(source, "columns") else source.to_frame().T)))
+        return _file_cells(Path(source), sheet)
+    frame = source if hasattr(source, "columns") else source.to_frame().T
+    return Cells(list(_filled(_frame_rows(frame))))
 
 
 def _frame_rows(frame: Any) -> Iterator[Row]:
@@ -63,7 +69,7 @@ def _frame_rows(frame: Any) -> Iterator[Row]:
         )
 
 
-def _file_rows(path: Path, sheet: str | None) -> list[Row]:
+def _file_cells(path: Path, sheet: str | None) -> Cells:
     try:
         with path.open("rb") as file:
             source = file.read(MAX_BYTES + 1)
@@ -72,8 +78,8 @@ def _file_rows(path: Path, sheet: str | None) -> list[Row]:
     try:
         _check_size(len(source))
         if source.startswith(b"PK\x03\x04"):
-            return _workbook_rows(source, sheet)
-        return _text_rows(source)
+            return Cells(_workbook_rows(source, sheet))
+        return _text_cells(source)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -95,11 +101,11 @@ def _filled(rows: Iterable[Row]) -> Iterator[Row]:
             yield line, cells
 
 
-def _count_numbers(rows: Iterable[Row]) -> int:
-    return sum(is_number(cell) for _, cells in islice(rows, SAMPLE_ROWS) for cell in cells[:50])
+def _count_numbers(rows: Iterable[Row]) -> list[int]:
+    return [sum(map(is_number, cells[:50])) for _, cells in islice(rows, SAMPLE_ROWS)]
 
 
-def _text_rows(source: bytes) -> list[Row]:
+def _text_cells(source: bytes) -> Cells:
     readings = from_bytes(source, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"])
     # Nearly any bytes are cp1252, while none are Unicode by chance.
     decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
@@ -111,9 +117,10 @@ def _text_rows(source: bytes) -> list[Row]:
 
     def numbers_found(delimiter: str) -> tuple[int, int]:
         rows = [next(csv.reader([line], delimiter=delimiter), []) for line in sample]
-        return _count_numbers(enumerate(rows)), max(map(len, rows), default=0) > 1
+        return sum(_count_numbers(enumerate(rows))), max(map(len, rows), default=0) > 1
 
-    return list(_filled(_split(text, max(DELIMITERS, key=numbers_found))))
+    best = max(DELIMITERS, key=numbers_found)
+    return Cells(list(_filled(_split(text, best))), best)
 
 
 def _split(text: str, delimiter: str) -> Iterator[Row]:
@@ -152,8 +159,14 @@ def _workbook_rows(source: bytes, sheet: str | None) -> list[Row]:
         names = [page.title for page in book.worksheets]
         if sheet is None:
             counts = {name: _count_numbers(_filled(rows_of(name))) for name in names}
-            # A cover page holds a few numbers too.
-            found = [name for name in names if 4 * counts[name] > max(counts.values())] or names[:1]
+            most = max(map(sum, counts.values()))
+            widest = max(max(each, default=0) for each in counts.values())
+            # A cover page holds a few numbers too, but no row as full of them as a table's.
+            found = [
+                name
+                for name, each in counts.items()
+                if 4 * sum(each) > most or 2 * max(each, default=0) > widest
+            ] or names[:1]
         else:
             found = [name for name in names if name.casefold() == sheet.casefold()]
         if len(found) != 1:

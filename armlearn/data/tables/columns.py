@@ -16,32 +16,36 @@ Words = tuple[str, ...]
 Groups = dict[Words, list[TableColumn]]
 
 
-def _pattern(words: str) -> re.Pattern[str]:
+def pattern(words: str) -> re.Pattern[str]:
     return re.compile("|".join(words.split()))
 
 
 # Each pattern matches whole words of a title.
-MEASURED = _pattern(r"meas\w* track\w* observed read\w*")
-ACTUAL = _pattern(rf"{MEASURED.pattern} actual present encoder feedback")
-WANTED = _pattern(r"goal target nom nominal command\w* cmd plan\w* desired expected predicted set")
-OTHER_QUANTITY = _pattern(
+MEASURED = pattern(r"meas\w* track\w* observed read\w*")
+ACTUAL = pattern(rf"{MEASURED.pattern} actual present encoder feedback")
+WANTED = pattern(r"goal target nom nominal command\w* cmd plan\w* desired expected predicted set")
+OTHER_QUANTITY = pattern(
     r"std\w* sd sigma var variance unc\w* err\w* dev\w* diff delta resid\w* vel\w* speed acc "
     r"accel\w* force torque effort current temp\w* approach direction qd qdd dq"
 )
-NOT_A_POSITION = _pattern(r"r phi rot\w* ori\w* q quat\w* euler angle theta w omega v f n normal d")
-JOINT_WORDS = _pattern(
+NOT_A_POSITION = pattern(
+    r"r phi rot\w* ori\w* q quat\w* euler angle theta w omega v f n normal d dir u ci rms tol "
+    r"tolerance"
+)
+JOINT_WORDS = pattern(
     r"j q a joint\w* axis ax theta θ angle servo motor pulse pwm base waist shoulder elbow wrist"
 )
-LOG = _pattern(r"time\w* t date index idx row sample count\w* unnamed socket status humidity")
+QUATERNION = pattern(r"q quat\w*")
+LOG = pattern(r"time\w* t date index idx row sample count\w* unnamed socket status humidity")
 BOOKKEEPING = {
-    "id": _pattern(r"(pose|point|pt|target)?(id|name|no|nr|number|label) pose point pt"),
-    "setup": _pattern("setup"),
+    "id": pattern(r"(pose|point|pt|target)?(id|name|no|nr|number|label) pose point pt"),
+    "setup": pattern("setup"),
 }
 AXES = "xyz"
 
 
-def says(words: Words, pattern: re.Pattern[str]) -> bool:
-    return any(pattern.fullmatch(word) for word in words)
+def says(words: Words, wording: re.Pattern[str]) -> bool:
+    return any(wording.fullmatch(word) for word in words)
 
 
 def named_columns(table: Table, names: str | Sequence[str], option: str) -> list[TableColumn]:
@@ -102,15 +106,15 @@ def position_groups(table: Table) -> Groups:
 
 
 def find_position(
-    table: Table, names: str | Sequence[str] | None, *, measured: bool
+    table: Table, names: str | Sequence[str] | None, *, measured: bool, alone: bool = True
 ) -> list[TableColumn]:
-    """The columns of the measured position or, if not `measured`, of the target."""
+    """The columns of the measured position or of the target; `alone` if no joints stand by."""
     if names:
         named = named_columns(table, names, "--position")
         if len(named) not in (2, 3):
             raise table.error(f"--position is {names!r}; give X,Y,Z, or X,Y for a planar arm")
         return named
-    if not table.has_header and len(table.columns) in (2, 3) and not measured:
+    if not table.has_header and len(table.columns) in (2, 3) and alone:
         return table.columns
     groups = {
         stem: columns
@@ -129,6 +133,13 @@ def find_position(
             f"--position X,Y,Z. {table.listing()}"
         )
     found = _only(table, groups, "position")
+    for column in table.columns if len(found) == 2 else []:
+        if {"z", "height"} & set(column.words) and len(set(table.texts(column))) > 1:
+            plane = ",".join(each.name for each in found)
+            raise table.error(
+                f"is {column.title} the third coordinate? Give --position "
+                f"{_quoted(f'{plane},{column.name}')}, or {_quoted(plane)} for a planar arm"
+            )
     # A planar run's journal leaves z empty.
     return found if any(table.texts(found[-1])) else found[:2]
 
@@ -139,14 +150,28 @@ def find_joints(table: Table, names: Sequence[str] | None) -> list[TableColumn]:
     if not groups:
         groups = _groups_by_number(table, len(names) if names else None)
     groups = {stem: c for stem, c in groups.items() if not says(stem, OTHER_QUANTITY)}
-    if not groups and not names:
-        groups = _groups_by_wording(table)
+    turns = quaternion_columns(table)
+    others = {stem: c for stem, c in groups.items() if c[0] not in turns}
+    if not others and not names:
+        others = _groups_by_wording(table, turns)
+    groups = others or groups
     groups = {stem: c for stem, c in groups.items() if all(column.numeric for column in c)}
     groups = {stem: c for stem, c in groups.items() if says(stem, ACTUAL)} or groups
     groups = {stem: c for stem, c in groups.items() if not says(stem, WANTED)} or groups
     if not groups:
         raise table.error(f"{_why_no_joints(table, names)}. {table.listing()}")
     return _only(table, groups, "joints")
+
+
+def quaternion_columns(table: Table) -> list[TableColumn]:
+    """Four in a row that are titled like Q0 to Q3, and whose squares sum to 1."""
+    titled = [c for c in table.columns if c.numeric and not c.unit and says(c.words, QUATERNION)]
+    for start in range(len(titled) - 3):
+        four = titled[start : start + 4]
+        lengths = np.linalg.norm(table.numbers(four), axis=1)
+        if np.mean(np.abs(lengths - 1) < 0.01) > 0.9 * np.isfinite(lengths).mean():
+            return four
+    return []
 
 
 def find_approach(table: Table, names: Sequence[str]) -> list[TableColumn] | None:
@@ -208,7 +233,10 @@ def groups_by_name(table: Table, names: Sequence[str]) -> Groups:
 
 
 def _groups_by_number(table: Table, count: int | None, word: str | None = None) -> Groups:
-    """Titles such as J1, J2, … or q0, q1, …; the first `count` of them, as a gripper comes last."""
+    """Titles such as J1, J2, … or q0, q1, …; the first `count` of them, as a gripper comes last.
+
+    With J0 and one to spare, they are also offered from J1 on, as J0 may be a rail.
+    """
     by_stem: dict[Words, list[tuple[int, TableColumn]]] = defaultdict(list)
     for column in table.columns:
         digits = [word for word in column.words if word.isdecimal()]
@@ -218,10 +246,12 @@ def _groups_by_number(table: Table, count: int | None, word: str | None = None) 
             by_stem[stem].append((int(digits[0]), column))
     groups = {}
     for stem, numbered in by_stem.items():
-        numbers = sorted({number for number, _ in numbered})[:count]
-        whole = numbers[0] <= 1 and numbers[-1] - numbers[0] + 1 == len(numbers)
-        if whole and (len(numbers) == count or (count is None and _may_count_joints(stem))):
-            groups[stem] = [c for number in numbers for own, c in numbered if own == number]
+        present = sorted({number for number, _ in numbered})
+        for first in (0, 1) if count else present[:1]:
+            numbers = range(first, first + (count or len(present)))
+            if first <= 1 and set(numbers) <= set(present) and (count or _may_count_joints(stem)):
+                chosen = [c for number in numbers for own, c in numbered if own == number]
+                groups[(*stem, str(first))] = chosen
     return groups
 
 
@@ -230,10 +260,11 @@ def _may_count_joints(stem: Words) -> bool:
     return not {"wrist", "shoulder", "elbow", "arm"} & set(stem)
 
 
-def _groups_by_wording(table: Table) -> Groups:
+def _groups_by_wording(table: Table, turns: list[TableColumn]) -> Groups:
     """With no arm to go by: the titles that sound like joints, or else all that are left."""
     positions = {column for columns in position_groups(table).values() for column in columns}
-    free = [c for c in table.columns if c not in positions and not says(c.words, OTHER_QUANTITY)]
+    taken = {*positions, *turns}
+    free = [c for c in table.columns if c not in taken and not says(c.words, OTHER_QUANTITY)]
     groups: Groups = defaultdict(list)
     for column in free:
         is_angle = column.unit is not None and column.unit.kind == "angle"

@@ -1,16 +1,24 @@
 """Units that neither a header nor an option states, where only one makes sense."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from armlearn.arrays import Floats, spread
+from armlearn.data.tables.columns import ACTUAL, WANTED, pattern, says
 from armlearn.data.tables.known_arm import ANGLE_SLACK, KnownArm
-from armlearn.data.tables.table import Table, TableColumn
+from armlearn.data.tables.table import Table, TableColumn, words_of
 from armlearn.units import UNITS, Kind, Unit, named_unit
 
 # With this many rows all under 7°, the numbers are radians.
 CONVINCING_ROWS = 8
+BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]+)[)\]}]$")
+# What stands in brackets without being a unit.
+NO_UNIT = pattern(
+    f"{ACTUAL.pattern} {WANTED.pattern} base world table sensor camera robot tool tcp tip flange "
+    "marker frame pos position angle joint"
+)
 
 
 def column_units(
@@ -25,6 +33,8 @@ def column_units(
     for column in columns:
         if column.unit and column.unit.kind != kind:
             raise table.error(f"{column.title} should hold {kind}s, not {column.unit.name}")
+        if column.foreign_unit:
+            raise table.error(_unknown_unit(column, column.foreign_unit, kind))
     if all(column.unit for column in columns):
         if option and stated and named_unit(option, kind) not in stated:
             raise table.error(
@@ -32,8 +42,22 @@ def column_units(
                 "drop the option or correct the header"
             )
         return [column.unit for column in columns if column.unit]
+    remarks = {match and match[1] for match in (BRACKETS.search(c.title) for c in columns)}
+    shared = remarks.pop() if len(remarks) == 1 else None
+    if shared and not option and not says(words_of(shared), NO_UNIT):
+        raise table.error(
+            f"{_unknown_unit(columns[0], shared, kind)}. If it is no unit, give --{kind}-unit"
+        )
     rest = named_unit(option, kind) if option else stated.pop() if len(stated) == 1 else guess()
     return [column.unit or rest for column in columns]
+
+
+def _unknown_unit(column: TableColumn, unit: str, kind: Kind) -> str:
+    choices = ", ".join(each.name for each in UNITS.values() if each.kind == kind)
+    return (
+        f"the column {column.title!r} is in {unit!r}, which is no known unit of {kind}; "
+        f"convert it to one of {choices}"
+    )
 
 
 def guess_angle_unit(table: Table, angles: Floats, arm: KnownArm | None) -> Unit:

@@ -1,5 +1,6 @@
 """What an arm lets us expect of its tables and arrays."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -15,6 +16,8 @@ from armlearn.units import Unit
 
 # Real files go past their limits, by up to 0.63 rad in the ones that we know.
 ANGLE_SLACK = 1.0
+# A reading this far past a limit, in rad, may be meant a whole turn away.
+WRAP_SLACK = 0.05
 # What stands in for the limits of an endless joint, in rad, and of an endless slide, in m.
 ENDLESS_TURN = 8 * np.pi
 ENDLESS_SLIDE = 10.0
@@ -36,6 +39,9 @@ class KnownArm:
     # What `us` or `lerobot` means for each joint of a rig, with its sign, zero and scale.
     motor_units: tuple[Unit, ...] = ()
     motor_names: tuple[str, ...] = ()  # LeRobot's
+    setups: Mapping[str, int] | None = (
+        None  # a run's, by name or number; None before there is a run
+    )
 
     @classmethod
     def from_geometry(cls, geometry: Geometry) -> Self:
@@ -50,6 +56,7 @@ class KnownArm:
         """The arm of a table that has been read. Its limits are widened to hold every row."""
         source = rows.source
         joints = np.vstack([rows.joints, geometry.low, geometry.high]) if geometry else rows.joints
+        numbers = [0] if rows.setup is None else np.unique(rows.setup).tolist()
         return cls(
             source.joints,
             joints.min(axis=0),
@@ -58,12 +65,32 @@ class KnownArm:
             geometry,
             source.angle_unit,
             source.length_unit,
+            setups=source.setups or {str(number): number for number in numbers},
         )
 
     def own_units(self, units: list[Unit]) -> list[Unit]:
         """`units`, one per joint, with the rig's own in place of a motor's nominal one."""
         pairs = zip(units, self.motor_units or units, strict=True)
         return [own if own.name == unit.name else unit for unit, own in pairs]
+
+    def unwrapped(self, joints: Floats) -> Floats:
+        """`joints` (n, joints), with those that count from 0 to 360° turned into their limits."""
+
+        def beyond(angles: Floats) -> Floats:
+            return 1.0 * (angles > self.high + WRAP_SLACK) - (angles < self.low - WRAP_SLACK)
+
+        turned = joints - 2 * np.pi * beyond(joints)
+        wraps = ~self.sliding & ~beyond(turned).any(axis=0)
+        # A controller that counts round shows 0 to 360°, or ±180°. Others mean what they say.
+        half = np.pi + WRAP_SLACK
+        wraps &= ~(np.abs(joints - np.pi) > half).any(axis=0) | ~(np.abs(joints) > half).any(axis=0)
+        if self.geometry:
+            wraps &= self.geometry.periodic
+        if self.angle_unit is None:
+            # Before a run has shown the range, a wrong zero must not tear a joint's in two.
+            spans = [np.fmax.reduce(each) - np.fmin.reduce(each) for each in (turned, joints)]
+            wraps &= spans[0] <= spans[1] + WRAP_SLACK
+        return np.where(wraps, turned, joints)
 
     @cached_property
     def largest(self) -> Floats:

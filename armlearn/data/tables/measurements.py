@@ -1,19 +1,20 @@
 """A table of measurements: joint angles beside what an instrument read."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from armlearn.arrays import Ints
 from armlearn.data.dataset import Dataset
-from armlearn.data.tables import columns
-from armlearn.data.tables.cells import TableLike
+from armlearn.data.tables import columns, unused
+from armlearn.data.tables.cells import TableLike, is_table
 from armlearn.data.tables.guess_units import column_units, guess_length_unit
 from armlearn.data.tables.known_arm import KnownArm
 from armlearn.data.tables.options import TableOptions
 from armlearn.data.tables.poses import announce, find_poses, read_poses
+from armlearn.data.tables.setups import read_setups
 from armlearn.data.tables.table import Table, words_of
 from armlearn.instruments import Instrument, Point
 from armlearn.messages import list_lines, logger
@@ -25,18 +26,22 @@ def read_measurements(
     options: TableOptions = TableOptions(),
     poses: TableLike | None = None,
     instrument: Instrument | None = None,
+    setup_names: Mapping[str, int] | None = None,
 ) -> Dataset:
     """Read `source`. Rows with a missing or unreadable value are left out, and listed.
 
     Args:
-        poses: The table that the joints come from, whose rows are joined by ID.
+        poses: The table that the joints come from, whose rows are joined by ID or in order.
         instrument: What measured `source`, if that is a run's journal. Else it holds points.
+        setup_names: That run's, which its journal only has the numbers of.
     """
     table, options = options.open(source)
     if instrument and table.journal_joints:
         chosen = columns.named_columns(table, [c.name for c in instrument.columns], "the run")
     else:
-        chosen = columns.find_position(table, options.position, measured=True)
+        chosen = columns.find_position(
+            table, options.position, measured=True, alone=poses is not None
+        )
         instrument = Point(len(chosen))
     values = table.numbers(chosen)
     if poses is None:
@@ -53,6 +58,8 @@ def read_measurements(
     readable = ~np.isnan(np.hstack([values, rows.joints])).any(axis=1)
     usable = readable & (partner >= 0)
     gaps = []
+    if table.lines_above:
+        gaps.append(f"skipped {list_lines(table.lines_above)}: numbers above the table's header")
     if not readable.all():
         why = table.first_problem(int(readable.argmin()), chosen + joint_columns)
         if not usable.any():
@@ -61,7 +68,9 @@ def read_measurements(
     if (partner < 0).any():
         gaps.append(f"skipped {list_lines(table.lines[partner < 0])}: no planned pose has that ID")
     ids = np.array([] if planned.ids is None else planned.ids)
-    unmeasured = None if poses is None else np.delete(ids, partner[usable]).tolist()
+    unmeasured = (
+        None if poses is None or planned.ids is None else np.delete(ids, partner[usable]).tolist()
+    )
     if unmeasured:
         gaps.append(f"{len(unmeasured)} planned poses have no measurement: {', '.join(unmeasured)}")
 
@@ -72,12 +81,21 @@ def read_measurements(
         options.length_unit,
         lambda: guess_length_unit(table, values[usable], rows.joints[usable], arm),
     )
+    notes = [*planned.source.notes, announce("position", chosen, units), *gaps]
+    turns = unused.orientation_columns(table, planned.source.joints)
+    left = [column for column in turns if column not in chosen + joint_columns]
+    notes += unused.remark(table, left, "only positions are fitted and scored")
+    setup, names = read_setups(table, arm.setups if arm else None)
+    if setup is None and is_table(poses):
+        setup, names = read_setups(options.open(poses)[0], arm.setups if arm else None)
+        setup = None if setup is None else setup[partner]
     understood = replace(
         planned.source,
         name=table.name,
         length_unit=units[0].name,
-        notes=[*planned.source.notes, announce("position", chosen, units), *gaps],
-        skipped=table.lines[~usable].tolist(),
+        notes=notes,
+        setups=(setup_names or {}) if table.journal_joints else names,
+        skipped=table.lines_above + table.lines[~usable].tolist(),
         unmeasured=unmeasured,
         highest_id=max([len(planned), *_whole_numbers(ids)]),
     )
@@ -89,34 +107,31 @@ def read_measurements(
         readings,
         table.lines,
         rows.approach,
-        _setups(table),
+        setup,
         instrument,
         source=understood,
     )[usable]
 
 
-def _setups(table: Table) -> Ints | None:
-    """Whole numbers stand for themselves, and names are numbered as they appear."""
-    column = columns.bookkeeping_column(table, "setup")
-    if column is None:
-        return None
-    labels = table.texts(column)
-    # People write a setup's name once, on its first row.
-    for row in range(1, len(labels)):
-        labels[row] = labels[row] or labels[row - 1]
-    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-    if all(label.isdecimal() and len(label) < 9 for label in numbers):
-        numbers = {label: int(label) for label in numbers}
-    return np.array([numbers[label] for label in labels])
-
-
 def _partners(table: Table, planned: Dataset) -> Ints:
-    """For each row of `table`, the row of the planned pose with its ID, or -1."""
+    """For each row of `table`, the row of the planned pose with its ID or in its place, or -1."""
     ids = columns.row_ids(table)
     plan = planned.source.name
     if ids is None or planned.ids is None:
         where = table.name if ids is None else plan
-        raise table.error(f"to join it with {plan}, {where} needs a column called ID or Name")
+        way_out = f"to join them by ID, {where} needs a column called ID or Name"
+        if len(table.rows) != len(planned):
+            raise table.error(
+                f"it has {len(table.rows)} rows and {plan} has {len(planned)}, so they cannot be "
+                f"joined in order; {way_out}"
+            )
+        numbers = [
+            n for each in (ids, planned.ids) if each is not None for n in _whole_numbers(each)
+        ]
+        if numbers != sorted(set(numbers)):
+            raise table.error(f"the IDs do not rise, so {plan} may have another order; {way_out}")
+        logger.info(f"joined with {plan} row by row")
+        return np.arange(len(planned))
     keys = [_id_key(text) for text in planned.ids]
     if twice := [key for key, count in Counter(keys).items() if count > 1]:
         lines = [line for line, key in zip(planned.lines, keys, strict=True) if key == twice[0]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from armlearn.arrays import Floats
 from armlearn.data.dataset import Dataset, TableSource
-from armlearn.data.tables import columns
+from armlearn.data.tables import columns, unused
 from armlearn.data.tables.cells import TableLike, is_table
 from armlearn.data.tables.guess_units import column_units, guess_angle_unit, guess_slide_unit
 from armlearn.data.tables.joint_map import JointMap
@@ -18,6 +18,8 @@ from armlearn.messages import logger
 from armlearn.units import Unit
 
 SIGNS = {"+": 1.0, "-": -1.0, "": 0.0}
+# These do not count round.
+MOTOR_UNITS = ("us", "lerobot")
 
 
 def read_poses(
@@ -51,6 +53,16 @@ def find_poses(
     shown = np.stack([unit.to_si(column) for unit, column in zip(units, values.T, strict=True)], 1)
     joint_map = JointMap.parse(options.joint_map, names)
     joints = joint_map.poses(shown)
+    notes = [announce("joints", chosen, units)]
+    if arm and not table.journal_joints and {unit.name for unit in units}.isdisjoint(MOTOR_UNITS):
+        stated = joints
+        joints = arm.unwrapped(stated)
+        if turned := list(compress(names, np.nansum(np.abs(joints - stated), axis=0))):
+            notes.append(f"{', '.join(turned)}: read a whole turn away where past the limits")
+            logger.info(notes[-1])
+    if not options.joints:
+        why = "the model takes it that they do not move the tip"
+        notes += unused.remark(table, unused.further_axes(table, chosen), why)
     approach = _stated_approach(table, names)
     if approach is not None:
         approach *= np.sign(np.diag(joint_map.matrix))
@@ -62,7 +74,7 @@ def find_poses(
         slides=tuple(compress(names, [unit.kind == "length" for unit in units])),
         angle_unit=next((unit.name for unit in units if unit.kind == "angle"), "rad"),
         joint_map=options.joint_map,
-        notes=[announce("joints", chosen, units)],
+        notes=notes,
     )
     ids = columns.row_ids(table)
     return Dataset(joints, joints[:, :0], table.lines, approach, ids=ids, source=source), chosen

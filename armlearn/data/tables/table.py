@@ -12,14 +12,22 @@ import numpy as np
 
 from armlearn.arrays import Floats, Ints
 from armlearn.data.tables import numbers
-from armlearn.data.tables.cells import SAMPLE_ROWS, Row, TableLike, read_rows
+from armlearn.data.tables.cells import SAMPLE_ROWS, Row, TableLike, read_cells
 from armlearn.data.tables.numbers import Mark, is_number
 from armlearn.errors import InputError
 from armlearn.messages import list_lines
 from armlearn.units import Unit, find_unit
 
 # `X [mm]`, `X (in mm)`, `x_mm`, `x/mm`, `X in mm`, `J1°`
-_UNIT_IN_TITLE = re.compile(r"\s*[(\[{]\s*(?:in )?(\w+|°)\s*[)\]}]|(?: in |[\s_/.,-])(\w+)$|(°)$")
+_UNIT_IN_TITLE = re.compile(
+    r"\s*[(\[{]\s*(?:in )?(\w+|[°%])\s*[)\]}]|(?: in |[\s_/.,-])(\w+)$|([°%])$"
+)
+# Units that cannot be read, and must not be taken for one that can.
+_FOREIGN_UNIT = re.compile(
+    r"[dkn]m|mils?|thou|yd|yards?|px|pixels?|[muμ]rad|[mc]deg|m?gon|grads?|arc(min|sec)s?|"
+    r"turns?|revs?|revolutions?|ticks?|counts?|steps?|%|percent|pct",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 _SUMMARY = re.compile(r"(total|sum|mean|average|avg|min|max|std|stdev|rms):?", re.IGNORECASE)
 LONGEST_TITLE = 200
@@ -39,16 +47,21 @@ class TableColumn:
     name: str  # without the unit
     unit: Unit | None
     numeric: bool  # whether it holds any numbers
+    foreign_unit: str | None = None
 
     @classmethod
-    def parse(cls, index: int, title: str, numeric: bool, unit: Unit | None = None) -> Self:
+    def parse(cls, index: int, title: str, numeric: bool, unit: str = "") -> Self:
+        """`unit` is what stands below the title, or after the numbers."""
         # The writer puts an apostrophe before text that a spreadsheet would take for a formula.
         title = " ".join(title[:LONGEST_TITLE].split()).removeprefix("'").removeprefix("# ")
+        name = title
         for match in _UNIT_IN_TITLE.finditer(title):
-            if stated := find_unit(match[match.lastindex or 0]):
-                name = title[: match.start()] + title[match.end() :]
-                return cls(index, title, name.strip(), stated, numeric)
-        return cls(index, title, title, unit, numeric)
+            if _is_unit(match[match.lastindex or 0]):
+                unit = match[match.lastindex or 0]
+                name = (title[: match.start()] + title[match.end() :]).strip()
+                break
+        foreign = unit if _FOREIGN_UNIT.fullmatch(unit) else None
+        return cls(index, title, name, find_unit(unit), numeric, foreign)
 
     @cached_property
     def words(self) -> tuple[str, ...]:
@@ -65,7 +78,8 @@ class Table:
             raise InputError(f"--decimal is {decimal!r}; choose point or comma")
         self.name = str(source) if isinstance(source, str | PathLike) else "the data frame"
         self._decimal = decimal
-        rows = read_rows(source, sheet)
+        rows, self._delimiter = read_cells(source, sheet)
+        rows, first_column = self._without_numbered_header(rows)
         # Spread over the file, since a column may start empty.
         sample = rows[:SAMPLE_ROWS] + rows[SAMPLE_ROWS :: len(rows) // SAMPLE_ROWS + 1]
         filled = [[i for i, cell in enumerate(cells) if is_number(cell)] for _, cells in sample]
@@ -73,6 +87,9 @@ class Table:
             raise InputError(f"{self.name} is empty: it has no rows of numbers")
         start, header = _find_header(sample, filled)
         self.has_header = header is not None
+        # Such rows are no title, but another table's.
+        usual = max(3, len(filled[-1]) // 2)
+        self.lines_above = [sample[row][0] for row in range(start) if len(filled[row]) > usual]
         rows = [row for row in rows[start:] if row[1] != header]
         units = _units_row(rows[0][1]) if rows else {}
         rows = rows[bool(units) :]
@@ -83,12 +100,28 @@ class Table:
         numeric = {index for indices in filled[start:] for index in indices}
         units |= _units_in_cells(rows[:SAMPLE_ROWS])
         self.columns = [
-            TableColumn.parse(index, title, index in numeric, units.get(index))
+            TableColumn.parse(index, title, index in numeric, units.get(index, ""))
             for index, title in enumerate(titles)
-        ]
+        ][first_column:]
         self.lines: Ints = np.array([line for line, _ in rows])
         self.rows = [cells for _, cells in rows]
         self._sample = self.rows[:: len(rows) // SAMPLE_ROWS + 1]
+
+    def _without_numbered_header(self, rows: list[Row]) -> tuple[list[Row], int]:
+        """Without titles, pandas writes 0, 1, 2… Also gives 1 if its index is the first column."""
+        if len(rows) < 2:
+            return rows, 0
+        line, cells = rows[0]
+        indexed = int(cells[0] in ("", "Unnamed: 0"))
+        titles = [cell.strip() for cell in cells[indexed:]]
+        if len(titles) < 2 or titles != [str(number) for number in range(len(titles))]:
+            return rows, 0
+        if len(titles) <= 3 and not indexed:
+            raise self.error(
+                f"line {line} is {', '.join(titles)}, which could be a row or the header that "
+                "pandas writes; give the table titles, such as x, y, z or J1, J2, J3"
+            )
+        return rows[1:], indexed
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.name}: {message}")
@@ -96,7 +129,8 @@ class Table:
     def listing(self) -> str:
         """The columns, for a message."""
         if not self.has_header:
-            return f"It has no header, so its columns are called 1 to {len(self.columns)}"
+            ends = f"{self.columns[0].title} to {self.columns[-1].title}"
+            return f"It has no header, so its columns are called {ends}"
         titles = [column.title for column in self.columns if column.title]
         return f"Its columns are: {', '.join(titles[:40])}{', …' * (len(titles) > 40)}"
 
@@ -149,16 +183,22 @@ class Table:
     @cached_property
     def _no_data(self) -> list[bool]:
         """Totals, and rows with numbers past the last column, whose cells cannot be told apart."""
-        width = len(self.columns)
+        width = self.columns[-1].index + 1
         return [bool(_SUMMARY.fullmatch(c[0])) or any(map(is_number, c[width:])) for c in self.rows]
 
     @cached_property
     def _marks(self) -> set[Mark]:
         cells = [cell for cells in self._sample[:50] for cell in cells]
-        # Where nothing proves a mark, the only one in the file is the decimal mark.
-        written = "".join(filter(is_number, cells))
-        signs: dict[Mark, str] = {"point": ".", "comma": ","}
-        return numbers.proven_marks(cells) or {mark for mark in signs if signs[mark] in written}
+        if proven := numbers.proven_marks(cells):
+            return proven
+        # Nothing but whole numbers and the likes of 1,050: the file's separator has to tell.
+        written = list(filter(is_number, cells))
+        if self._delimiter not in ";\t":
+            return set() if any("," in cell for cell in written) else {"point"}
+        # Every country's spreadsheets write these, but only fixed decimals mark every number.
+        if self._delimiter == ";":
+            return {"comma"} if all("," in cell for cell in written) else set()
+        return {"point"} if all("." in cell for cell in written) else set()
 
     def _mark(self, column: TableColumn) -> Mark:
         if self._decimal:
@@ -198,17 +238,23 @@ def _find_header(rows: list[Row], filled: list[list[int]]) -> tuple[int, list[st
     return next((row for row in range(first) if 2 * len(filled[row]) > len(usual)), first), None
 
 
-def _units_row(cells: list[str]) -> dict[int, Unit]:
+def _is_unit(text: str) -> bool:
+    return bool(find_unit(text) or _FOREIGN_UNIT.fullmatch(text))
+
+
+def _units_row(cells: list[str]) -> dict[int, str]:
     """The units by column, if this row holds units rather than data."""
     if any(map(is_number, cells)):
         return {}
-    units = {index: find_unit(cell.strip("()[] ")) for index, cell in enumerate(cells)}
-    return {index: unit for index, unit in units.items() if unit}
+    units = {index: cell.strip("()[] ") for index, cell in enumerate(cells)}
+    return {index: unit for index, unit in units.items() if _is_unit(unit)}
 
 
-def _units_in_cells(rows: list[Row]) -> dict[int, Unit]:
+def _units_in_cells(rows: list[Row]) -> dict[int, str]:
     """The units by column, where most numbers are written like `12.5 mm`."""
     found = Counter(
         (index, numbers.split_unit(cell)[1]) for _, row in rows for index, cell in enumerate(row)
     )
-    return {index: unit for (index, unit), count in found.items() if unit and 2 * count > len(rows)}
+    return {
+        index: unit.name for (index, unit), count in found.items() if unit and 2 * count > len(rows)
+    }

@@ -10,6 +10,9 @@ from armlearn.kinematics.inverse import descent
 from armlearn.kinematics.inverse.search import Correction, Search
 from armlearn.kinematics.inverse.solution import Solution, per_target
 
+# In rad. A pose just past a limit of 180° stays on its side.
+SLIGHTLY_PAST = 0.1
+
 
 def solve(
     geometry: Geometry,
@@ -45,6 +48,10 @@ def solve(
         raise InputError("a rotation already fixes the tool's direction; give only one of them")
 
     starts = per_target(geometry.middle if near is None else near, n, count, "near")
+    # A controller that counts from 0 to 360° shows -10° as 350°.
+    turned = starts - 2 * np.pi * np.sign(starts - np.clip(starts, geometry.low, geometry.high))
+    fits = (geometry.low <= turned) & (turned <= geometry.high) & geometry.periodic
+    starts = np.where(fits & (np.abs(turned) < np.abs(starts) - SLIGHTLY_PAST), turned, starts)
     offsets = np.zeros((count, n))
     if correction is not None:
         offsets += correction(np.clip(starts, geometry.low, geometry.high), np.arange(count))
