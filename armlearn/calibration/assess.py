@@ -26,9 +26,13 @@ def assess(
     truth: Dataset | None = None,
     verdict: Verdict | None = None,
     reference: Floats | None = None,
+    corrected: Any = None,
 ) -> Assessment:
-    """Fit a copy of `model`, and of the URDF's `nominal` arm. See `calibrate` for the rest."""
-    corrected = validation.fitted(model, measurements)
+    """Fit a copy of `model`, unless `corrected` is one, and of the URDF's `nominal` arm.
+
+    See `calibrate` for the rest.
+    """
+    corrected = validation.fitted(model, measurements) if corrected is None else corrected
     uncorrected = nominal and validation.fitted(
         KinematicChain(nominal, correct="nothing"), measurements
     )

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from armlearn.arrays import Floats
-from armlearn.calibration import checks
+from armlearn.calibration import checks, validation
 from armlearn.calibration.assess import assess
 from armlearn.data.dataset import Dataset
 from armlearn.errors import InputError
 from armlearn.kinematics.urdf import Urdf
 from armlearn.messages import logger
 from armlearn.models import new_model
+from armlearn.models.chain.steps import Move
 from armlearn.storage.assessment import Verdict
 from armlearn.storage.calibrated_arm import CalibratedArm
 from armlearn.storage.record import Record
@@ -42,18 +43,25 @@ def calibrate(
         # A live run that is too short to blame the arm gives what it has, and can be resumed.
         if shortage and record.command == "fit":
             raise InputError(shortage)
+        mended = measurements
+        moves: list[Move] = []
+        corrected = None
         if not shortage:
             # In a live run, only its limits can keep a joint still.
             checks.require_usable(
                 measurements, model, nominal, record.settings.get("held", record.joints)
             )
-        assessment = assess(model, measurements, nominal, test, truth, verdict, reference)
+            corrected = validation.fitted(model, measurements)
+            mended, moves = checks.explained(corrected, measurements)
+        if moves:
+            corrected = None
+        assessment = assess(model, mended, nominal, test, truth, verdict, reference, corrected)
         if not shortage:
             checks.require_fit(assessment)
     except InputError as error:
         raise InputError(f"{measurements.source.name}: {error}") from None
 
-    remarks = list(checks.remarks(assessment, nominal))
+    remarks = list(checks.remarks(assessment, nominal, moves))
     for remark in remarks:
         logger.warning(remark)
     source = replace(measurements.source, notes=[*measurements.source.notes, *remarks])
@@ -63,6 +71,11 @@ def calibrate(
         urdf,
         replace(measurements, source=source),
         assessment=assessment,
+    )
+    arm.results.update(
+        setup_starts=[int(measurements.lines[move.step.row]) for move in moves],
+        moved=[move.step.part for move in moves],
+        possible_move=int(measurements.lines[-1]) if checks.last_row_misses(assessment) else None,
     )
     if record.command == "fit":
         arm.results.update(skipped=list(source.skipped), out=None)

@@ -1,6 +1,7 @@
 """Measurements that would give a confident wrong model. See also the chain's `sanity`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import compress
 from math import ceil
 from typing import Any
@@ -18,6 +19,7 @@ from armlearn.models.chain import KinematicChain, sanity
 from armlearn.models.chain.discovery import unknowns
 from armlearn.models.chain.estimate import Rows
 from armlearn.models.chain.learning import EQUATIONS_PER_UNKNOWN
+from armlearn.models.chain.steps import Move, split
 from armlearn.storage.assessment import FOLDS, Assessment, rms
 
 # In rad or m: an encoder's jitter, or a servo's.
@@ -69,7 +71,23 @@ def require_usable(rows: Dataset, model: Any, nominal: Geometry | None, held: li
             0 * rows.joints if rows.approach is None else rows.approach,
             setup,
         )
-        sanity.require_match(nominal, rows.instrument, plain, _wording(rows))
+        is_chain = isinstance(model, KinematicChain)
+        sanity.require_possible(nominal, rows.instrument, plain, _wording(rows), is_chain)
+
+
+def explained(model: Any, rows: Dataset) -> tuple[Dataset, list[Move]]:
+    """The rows of a fitted `model` as they count for the present state, and what moved."""
+    mended = isinstance(model, KinematicChain) and sanity.explain(model.fit_, _wording(rows))
+    if not mended:
+        return rows, []
+    setup = np.zeros(len(rows), np.int64) if rows.setup is None else rows.setup
+    setup = split(setup, [move.step for move in mended.moves])
+    return replace(rows, readings=mended.readings, setup=setup), mended.moves
+
+
+def last_row_misses(assessment: Assessment) -> bool:
+    model = assessment.corrected
+    return isinstance(model, KinematicChain) and sanity.may_have_moved_last(model.fit_)
 
 
 def require_fit(assessment: Assessment) -> None:
@@ -77,7 +95,9 @@ def require_fit(assessment: Assessment) -> None:
     errors = assessment.corrected_errors
     if isinstance(assessment.corrected, KinematicChain):
         error = rms(errors.distances) if errors and assessment.basis == "cross-validation" else None
-        assessment.corrected.check(_wording(assessment.measurements), error)
+        sanity.require_explained(
+            assessment.corrected.fit_, _wording(assessment.measurements), error
+        )
     # A test table from another sensor position would say nothing about the model.
     if errors and assessment.basis == "test":
         expected = np.nan_to_num(errors.expected[0], nan=np.inf)
@@ -91,10 +111,25 @@ def require_fit(assessment: Assessment) -> None:
             )
 
 
-def remarks(assessment: Assessment, nominal: Geometry | None) -> Iterator[str]:
+def remarks(assessment: Assessment, nominal: Geometry | None, moves: list[Move]) -> Iterator[str]:
     """What is no reason to refuse, but the user should know."""
     rows = assessment.measurements
-    yield from (f"set aside {rows.place(row)}" for row in assessment.outliers)
+    for move in moves:
+        yield (
+            f"{sanity.moved(move, _wording(rows))}. The fit allows for that, and predicts for "
+            "where it is now"
+        )
+    if len(aside := assessment.outliers):
+        places = (
+            map(rows.place, aside) if rows.files is not None else [list_lines(rows.lines[aside])]
+        )
+        yield f"set aside {len(aside)} of {len(rows)} rows: {'; '.join(places)}"
+    if last_row_misses(assessment):
+        yield (
+            f"the last row, {rows.place(len(rows) - 1)}, misses. That may be a slip, or the "
+            "sensor, the base or the marker may have moved just before it, and then every "
+            "prediction is off by as much. Measure an earlier pose again to find out"
+        )
     if nominal is None:
         return
     outside = np.maximum(nominal.low - rows.joints, rows.joints - nominal.high) > 1e-6

@@ -12,7 +12,7 @@ from armlearn.storage.frames import MARKER, TOUCHED, Tool
 
 def inform(guard: Guard, arm: CalibratedArm) -> None:
     """Tell the guard of a run's measurements, and of what its touches have shown."""
-    rows = arm.measurements
+    rows = arm.mended
     if rows.instrument.frame == "sensor" and rows.setup is not None:
         guard.recall(rows.joints, rows.tips, rows.setup)
         guard.require_sound(fresh=False)

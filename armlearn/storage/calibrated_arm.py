@@ -76,6 +76,22 @@ class CalibratedArm:
         return isinstance(self.model, KinematicChain)
 
     @cached_property
+    def mended(self) -> Dataset:
+        """The measurements as the model took them, which differs if something was found to move."""
+        rows = self.measurements
+        if not self.results.get("setup_starts"):
+            return rows
+        taken = self.model.fit_.rows
+        later = rows[len(taken.joints) :]
+        setup = np.append(
+            self.model.setups_[taken.setup], [] if later.setup is None else later.setup
+        )
+        readings = np.vstack([taken.readings, later.readings])
+        return replace(
+            rows, readings=readings[: len(rows)], setup=setup[: len(rows)].astype(np.int64)
+        )
+
+    @cached_property
     def nominal(self) -> Geometry | None:
         return self.urdf.geometry(self.record.tip) if self.urdf else None
 

@@ -200,23 +200,24 @@ def test_a_cameras_journal_keeps_the_cameras_terms(released, command):
     assert_allclose(armlearn.load("new").sensor_stretch_, stretch, atol=1e-9)
 
 
-def test_every_door_refuses_a_moved_sensor(released, command):
+def test_every_door_follows_a_moved_sensor(released, command):
     folder = released("chain")
+    joints = json.loads((RELEASED / "expected/chain.json").read_text())["joints"]
+    present = armlearn.load(folder).predict(joints) + np.array([0.2, 0, 0])
     journal = pd.read_csv(folder / "measurements.csv")
     journal.loc[9:, "x"] += 0.2
     journal.to_csv(folder / "measurements.csv", index=False)
     (folder / "model.npz").unlink()
-    with pytest.raises(InputError, match="`setup`") as refit:
-        armlearn.load(folder)
-    cause = "the sensor or the base seems to have moved at about line 11"
-    assert cause in str(refit.value)
+    refit = armlearn.load(folder).predict(joints)
+    assert_allclose(refit, present, atol=2e-3)
+    python = armlearn.calibrate(journal, folder / "nominal.urdf")
+    assert python.results["setup_starts"] == [11]
+    assert_allclose(python.predict(joints), refit, atol=1e-6)
+    cause = "the sensor or the base moved at about line 11"
     assert cause in command("learn", "scara", "--budget", 16, "--out", folder).err
     assert (
         cause in command("fit", folder / "measurements.csv", "--urdf", folder / "nominal.urdf").err
     )
-    with pytest.raises(InputError) as python:
-        armlearn.calibrate(journal, folder / "nominal.urdf")
-    assert cause in str(python.value)
 
 
 def test_learn_gives_the_run_that_it_saved(tmp_path, command):

@@ -1,6 +1,5 @@
 """`armlearn fit` on arms whose truth is known, and on tables that must be refused."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -107,14 +106,17 @@ def test_a_test_table_gives_the_error(fit, tmp_path):
 
 
 @pytest.mark.parametrize(("moved", "shift"), [(28, 0.03), (20, 0.002)])
-def test_setups_join_two_sensor_positions(fit, moved, shift):
+def test_setups_join_two_sensor_positions(fit, tmp_path, moved, shift):
     poses, tips = measure(40)
     setup = np.arange(40) >= moved
     tips[setup] += shift
-    refusal = fit(poses, tips).err
-    assert "`setup`" in refusal and re.search(f"lines? {moved + 2}", refusal)
-    results = fit(poses, np.column_stack([tips, setup]), header=f"{HEADER},setup").json()
-    assert results["rms_error"] < 4 * NOISE
+    found = fit(poses, tips, "--out", tmp_path / "found")
+    assert f"the sensor or the base moved at about line {moved + 2}" in found.err
+    assert found.json()["setup_starts"] == [moved + 2]
+    stated = fit(poses, np.column_stack([tips, setup]), header=f"{HEADER},setup").json()
+    assert stated["setup_starts"] == []
+    assert stated["rms_error"] == pytest.approx(found.json()["rms_error"])
+    assert stated["rms_error"] < 4 * NOISE
 
 
 def test_measurements_are_never_overwritten(fit, tmp_path):

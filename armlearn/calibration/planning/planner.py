@@ -75,7 +75,7 @@ class Planner:
         bounds = np.column_stack([known.min(axis=0), known.max(axis=0)])
         learner = Learner(model, bounds, reference=reference, seed=seed)
         if run:
-            rows = run.measurements
+            rows = run.mended
             learner.tell(rows.joints, rows.readings, approach=rows.approach, setup=rows.setup)
         return learner
 

@@ -60,22 +60,27 @@ def hidden_zeros(geometry: Geometry) -> Bools:
 
 
 def weigh(
-    geometry: Geometry, guesses: Floats, tips: Floats, wide: Bools, starts: Floats
+    geometry: Geometry,
+    guesses: Floats,
+    tips: Floats,
+    wide: Bools,
+    starts: Floats,
+    gear: float = GEAR,
 ) -> Evidence:
-    """Fit `tips` (rows, k) to the poses of each of `guesses` (g, rows, joints).
+    """Fit `tips` (rows, k), or each guess's own, to each of `guesses` (g, rows, joints).
 
     Each guess gets its own sensor frame, marker offset, scale, joint zeros, gear ratios and noise,
     on a Student-t likelihood. Laplace's method integrates them out. A `wide` (g,) guess allows for
-    large errors of the zeros, whose fit begins at `starts` (g, joints).
+    large errors of the zeros, whose fit begins at `starts` (g, joints). `gear` is the prior's std.
     """
-    rows, k = tips.shape
+    rows, k = tips.shape[-2:]
     arm = geometry.levelled
     arms, targets = _first_arms(arm, guesses, tips, starts)
     # The sensor's frame is the zeros of three slides and three turns before the base.
     angles = np.pad(arm.amounts(guesses.mT), ((0, 0), (6, 0), (0, 0)))
     travels = angles - angles.mean(axis=2, keepdims=True)
     slides = np.append(np.arange(6) < 3, arm.prismatic)
-    fitters = [RigidFitter(slides, _priors(arm, k, kind)) for kind in (False, True)]
+    fitters = [RigidFitter(slides, _priors(arm, k, kind, gear)) for kind in (False, True)]
     precisions = np.array([fitter.precisions for fitter in fitters])[wide.astype(int)]
     noise = (NOISE * arm.reach) ** 2
 
@@ -138,7 +143,7 @@ def weigh(
     )
 
 
-def _priors(arm: Geometry, k: int, wide: bool) -> Floats:
+def _priors(arm: Geometry, k: int, wide: bool, gear: float) -> Floats:
     """The `stds` of a `RigidFitter`. Seen in a plane, the arm can only move in that plane."""
     stds = np.zeros((len(arm.axes) + 7, 6))
     stds[:6, rigid.ZERO] = (
@@ -146,7 +151,7 @@ def _priors(arm: Geometry, k: int, wide: bool) -> Floats:
     )
     hidden = (arm.drive != 0) @ hidden_zeros(arm)
     stds[6:-1, rigid.ZERO] = np.where(hidden, HELD, WIDE_ZERO if wide else ZERO)
-    stds[6:-1, rigid.GEAR] = GEAR
+    stds[6:-1, rigid.GEAR] = gear
     stds[-1, rigid.TIP] = (WIDE_MARKER if wide else MARKER) * arm.reach
     stds[-1, rigid.SCALE] = SCALE
     return stds
@@ -162,8 +167,9 @@ def _first_arms(
     joints = (guesses + starts[:, None]).reshape(-1, len(arm.names))
     frames = np.zeros((*guesses.shape[:2], 4, 4))
     frames[..., :3, 3] = arm.tips(joints).reshape(len(guesses), -1, 3)
-    found = align(frames, np.broadcast_to(tips, (len(guesses), *tips.shape)))
-    targets = found.sensor_from_base[:, : tips.shape[1], :3].mT @ (tips - tips.mean(axis=0)).T
+    found = align(frames, np.broadcast_to(tips, (len(guesses), *tips.shape[-2:])))
+    centred = tips - tips.mean(axis=-2, keepdims=True)
+    targets = found.sensor_from_base[:, : tips.shape[-1], :3].mT @ centred.mT
     plain = RigidArm.of(arm)
     axes = np.vstack([np.eye(3), np.eye(3), plain.axes])
     points = plain.points - frames[..., :3, 3].mean(axis=1, keepdims=True)

@@ -1,11 +1,11 @@
-"""The search for the way in which joints and points were misread, if they were.
+"""The ways in which joints and points may have been misread, and which of them are worth a fit.
 
-It scores a guess by how well the URDF then aligns. On the few rows of a live run's start, where the
-arm's own errors could be taken for a reversed joint, `evidence.weigh` scores the `flip_sets`.
+A beam search scores sets of mistakes by how well the URDF then aligns. `evidence.weigh` ranks the
+best few, and finds the size of any wrong zero or scale.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, compress, islice
 from typing import NamedTuple
 
@@ -14,25 +14,42 @@ import numpy as np
 from armlearn.arrays import Bools, Floats
 from armlearn.kinematics.alignment import align
 from armlearn.kinematics.geometry import Geometry
+from armlearn.kinematics.transforms import shifted_by
+from armlearn.models.chain.evidence import hidden_zeros, weigh
 from armlearn.units import UNITS
 
-BEAM = 12
+BEAM = 10
 MOST_MISTAKES = 5
-# Each mistake must cut the error by this factor; chance alone gave 1.3 on real data.
-PENALTY = 1.5
-# A flip is the likeliest mistake, so it wins where two fit alike. Others count as this many.
-RARER = 1.3
+WEIGHED = 8
+FITTED = 2
+# Minus the log of a mistake's chance. A flip is the likeliest, and wins where two fit alike.
+COMMON = 5.0
+RARE = 7.0
+# Of a zero or a scale, which could have had any other size.
+SIZED = 8.0
+# In the beam, each of those nats must cut the error by this factor.
+PENALTY = 1.03
 # Of the arm's reach: a reading that is off by more has not explained the table.
 FITS = 0.04
 EXACT = 1e-6  # m
 # Beyond this many joints, only neighbours are tried swapped, and flips one at a time.
 FEW_JOINTS = 8
+# The fit corrects a smaller zero or scale. A larger one would spoil the URDF and its limits.
+LARGE_ZERO = np.radians(20)
+LARGE_SCALE = 0.12
+# In standard deviations.
+SIGNIFICANT = 3.0
+ANY_GEAR = 0.3
+# A zero this close to a multiple of 90° is taken to be one.
+SQUARE = np.radians(3)
+LONG_LINK = 0.2  # of the reach
+FIRST_SCALES = (0.55, 0.75, 1.35, 1.8)
 
 
 class Mistake(NamedTuple):
     """One way in which a table differs from its URDF. Those of different `parts` can go together.
 
-    The table shows angle = M @ (joints, 90°), where M is the identity plus every `change`.
+    joints = scale · M⁻¹ · shown + zero, where M is the identity plus every `change`.
     """
 
     words: str
@@ -40,15 +57,28 @@ class Mistake(NamedTuple):
     parts: tuple[str, ...]
     change: tuple[tuple[int, int, int], ...] = ()  # row, column, and what is added there
     factors: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)  # on the table's angles, x, y and z
+    joint: int | None = None  # whose scale or zero is wrong
+    scale: float = 1.0
+    zero: float = 0.0
+
+    @property
+    def is_of_joints(self) -> bool:
+        return bool(self.change) or self.joint is not None
 
 
 Misreading = frozenset[Mistake]
+WRIST = Mistake(
+    "the sensor rides on the arm, and watches a point that stands still (fix the sensor in place, "
+    "and put the marker on the arm)",
+    RARE,
+    ("wrist",),
+)
 
 
-class Explanation(NamedTuple):
+class Scored(NamedTuple):
     misreading: Misreading
-    error: float  # typical, in m, of the uncorrected URDF
-    relative: float  # the same in the table's present unit, which a smaller one must not shrink
+    error: float  # of the uncorrected URDF, in m: most rows are closer
+    score: float  # a mean error with a penalty for each mistake; lower is better
 
 
 def flip_sets(joints: int, most: int) -> Bools:
@@ -63,30 +93,66 @@ def tool_frames(geometry: Geometry, guesses: Floats) -> Floats:
     return frames.reshape(*guesses.shape[:-1], 4, 4)
 
 
-def typical_errors(geometry: Geometry, guesses: Floats, points: Floats) -> Floats:
-    """How far the aligned URDF is from `points` (g, n, k) at each of `guesses` (g, n, d), in m."""
+def nominal_errors(geometry: Geometry, guesses: Floats, points: Floats) -> Floats:
+    """How far (g, n) the aligned URDF is from `points` (g, n, k) at `guesses` (g, n, d), in m."""
     frames = tool_frames(geometry, guesses)
-    distances = align(frames, points).distances(frames, points)
-    return np.asarray(np.quantile(distances, 0.6, axis=-1) + EXACT)
+    return align(frames, points).distances(frames, points)
+
+
+def cost(misreading: Misreading) -> float:
+    return sum(mistake.cost for mistake in misreading)
+
+
+def factors(misreading: Misreading) -> Floats:
+    """On the table's angles, x, y and z."""
+    return np.asarray(np.prod([[1.0] * 4, *(mistake.factors for mistake in misreading)], axis=0))
 
 
 def joint_map(misreading: Misreading, joints: int) -> Floats:
-    """The M (d, d + 1) of `Mistake`."""
-    matrix = np.eye(joints, joints + 1)
+    """The matrix (d, d + 1) from (joints, 1) to what the table shows."""
+    matrix = np.eye(joints)
+    scales = np.ones(joints)
+    zeros = np.zeros(joints)
     for mistake in misreading:
         for row, column, amount in mistake.change:
             matrix[row, column] += amount
-    return matrix
+        if mistake.joint is not None:
+            scales[mistake.joint] *= mistake.scale
+            zeros[mistake.joint] += mistake.zero
+    return np.column_stack([matrix / scales, -matrix / scales @ zeros])
 
 
 def joint_rules(misreading: Misreading, joints: int) -> str:
     """As `--joint-map` takes them."""
     rules = []
-    for row, (*factors, quarters) in enumerate(joint_map(misreading, joints)):
-        terms = [f"{'+' if f > 0 else '-'}J{j + 1}" for j, f in enumerate(factors) if f]
-        right = "".join(terms).lstrip("+") + (f"{90 * quarters:+g}deg" if quarters else "")
+    for row, (*weights, offset) in enumerate(joint_map(misreading, joints)):
+        terms = [f"{weight:+.4g}*J{j + 1}" for j, weight in enumerate(weights) if weight]
+        right = "".join(terms).replace("+1*", "+").replace("-1*", "-").lstrip("+")
+        right += f"{np.degrees(offset):+.4g}deg" if offset else ""
         rules += [f"J{row + 1}={right}"] * (right != f"J{row + 1}")
     return ",".join(rules)
+
+
+def seen_from_wrist(arm: Geometry, joints: Floats, points: Floats) -> Geometry:
+    """The chain from the tip to the base, up to the fixed point that a sensor on the tip reads."""
+    frames = arm.tip_frames(joints)
+    # frame · (R point + t) = target is linear in R, t and the target.
+    turned = np.einsum(
+        "nij,nl->nijl", frames[:, :3, :3], np.pad(points, ((0, 0), (0, 1)), constant_values=1.0)
+    )
+    design = np.dstack(
+        [np.tile(np.eye(3), (len(points), 1, 1)), -turned.reshape(len(points), 3, -1)]
+    )
+    target = np.linalg.pinv(design.reshape(points.size, -1), 1e-3)[:3] @ frames[:, :3, 3].ravel()
+    return replace(
+        arm,
+        axes=-arm.axes[::-1],
+        points=arm.points[::-1],
+        prismatic=arm.prismatic[::-1],
+        drive=arm.drive[::-1],
+        drive_offset=arm.drive_offset[::-1],
+        base_from_tip=shifted_by(target),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,93 +163,148 @@ class ShownRows:
     shown: Floats
     points: Floats
     angle_unit: str
-    length_unit: str
+    length_unit: str | None  # None if the points are not what was read
 
-    def read(self, misreadings: list[Misreading]) -> tuple[Floats, Floats, Floats]:
-        """By each of g: the joints (g, n, d), points (g, n, k) and length's factor (g,)."""
+    def read(self, misreadings: list[Misreading]) -> tuple[Floats, Floats]:
+        """By each of g: the joints (g, n, d) and the points (g, n, k)."""
         maps = np.array([joint_map(each, self.shown.shape[1]) for each in misreadings])
-        factors = np.array(
-            [np.prod([[1.0] * 4, *(m.factors for m in each)], 0) for each in misreadings]
-        )
+        scales = np.array([factors(each) for each in misreadings])
         # A pulse width's zero is no angle's.
-        zero = UNITS[self.angle_unit].zero * UNITS[self.angle_unit].size * (factors[:, :1] != 1)
-        angles = (self.shown + zero[:, None]) * factors[:, :1, None]
-        shown = (
-            np.where(self.geometry.sliding, self.shown, angles) - np.pi / 2 * maps[:, None, :, -1]
-        )
-        points = self.points * factors[:, None, 1 : 1 + self.points.shape[1]]
-        return shown @ np.linalg.inv(maps[:, :, :-1]).mT, points, factors[:, 2]
+        zero = UNITS[self.angle_unit].zero * UNITS[self.angle_unit].size * (scales[:, :1] != 1)
+        angles = (self.shown + zero[:, None]) * scales[:, :1, None]
+        shown = np.where(self.geometry.sliding, self.shown, angles) - maps[:, None, :, -1]
+        points = self.points * scales[:, None, 1 : 1 + self.points.shape[1]]
+        return shown @ np.linalg.inv(maps[:, :, :-1]).mT, points
 
-    def likeliest(self) -> Explanation:
-        """The misreading that suits the URDF best.
+    def likeliest(self, thorough: bool) -> list[Misreading]:
+        """The few that suit the URDF best, if any does. The empty one may be among them."""
+        found = sorted(self._searched(thorough), key=lambda each: each.score)
+        trials = [each.misreading for each in found[:WEIGHED] if each.error < self._hopeless]
+        if not trials:
+            return []
+        trials = list(dict.fromkeys([*trials, frozenset()]))
+        joints, points = self.read(trials)
+        wide = np.ones(len(trials), bool)
+        evidence = weigh(self.geometry, joints, points, wide, 0 * joints[:, 0], ANY_GEAR)
+        logs: dict[Misreading, float] = {}
+        for g, trial in enumerate(trials):
+            if np.median(evidence.residuals[g]) < FITS * self.geometry.reach:
+                stds = np.sqrt(evidence.joint_covariance[g].diagonal()).reshape(2, -1)
+                sized = self._sized(trial, joints[g], evidence.zeros[g], evidence.gears[g], stds)
+                log = evidence.log[g] + self.points.size * np.log(factors(trial)[2]) - cost(sized)
+                logs[sized] = max(log, logs.get(sized, -np.inf))
+        ranked = sorted(logs, key=logs.__getitem__, reverse=True)
+        return [each for each in ranked[:FITTED] if logs[each] > logs[ranked[0]] - RARE]
 
-        A beam search adds one mistake at a time, since one alone may improve nothing.
-        """
-        (best,) = beam = self._explained([frozenset()])
-        tried = {best.misreading}
-        lost = best.error > FITS * self.geometry.reach
-        thorough = lost and len(self.geometry.names) <= FEW_JOINTS
-        mistakes = list(self._mistakes(thorough))
-        trials = _flips_at_once(mistakes) if thorough else []
+    @property
+    def _hopeless(self) -> float:
+        """An error that no small change of zeros and scales will remove."""
+        return 5 * FITS * self.geometry.reach
+
+    def _searched(self, thorough: bool) -> list[Scored]:
+        """A beam search adds one mistake at a time, since one alone may improve nothing."""
+        (best,) = beam = self._scored([frozenset()])
+        tried = {best.misreading: best}
+        thorough &= best.error > FITS * self.geometry.reach
+        few = len(self.geometry.names) <= FEW_JOINTS
+        mistakes = list(self._mistakes(few))
+        trials = _flips_at_once(mistakes) if thorough and few else []
         for _ in range(MOST_MISTAKES):
             for each in beam:
                 taken = {part for mistake in each.misreading for part in mistake.parts}
                 trials += [each.misreading | {m} for m in mistakes if taken.isdisjoint(m.parts)]
             if not (new := [trial for trial in dict.fromkeys(trials) if trial not in tried]):
                 break
-            tried.update(new)
-            beam = sorted(self._explained(new), key=_score)[: BEAM if lost else 1]
-            if _score(beam[0]) < _score(best):
-                best = beam[0]
-            elif best.error < FITS * self.geometry.reach:
+            scored = self._scored(new)
+            tried.update(zip(new, scored, strict=True))
+            beam = sorted(scored, key=lambda each: each.score)
+            if beam[0].score >= best.score:
                 break
-        return best
+            best = beam[0]
+            beam = beam[: BEAM if thorough and best.error > FITS * self.geometry.reach / 4 else 1]
+        return list(tried.values())
 
-    def _explained(self, misreadings: list[Misreading]) -> list[Explanation]:
-        joints, points, lengths = self.read(misreadings)
-        errors = typical_errors(self.geometry, joints, points)
-        return list(map(Explanation, misreadings, errors, (errors - EXACT) / lengths + EXACT))
+    def _scored(self, misreadings: list[Misreading]) -> list[Scored]:
+        errors = nominal_errors(self.geometry, *self.read(misreadings))
+        # In the table's present unit, so that a smaller one gains nothing by itself.
+        relative = errors / np.array([[factors(each)[2]] for each in misreadings]) + EXACT
+        # Every row counts, since a joint that moved in a few rows alone shows in no others.
+        means = np.exp(np.log(relative + np.median(relative, axis=1, keepdims=True)).mean(axis=1))
+        scores = means * PENALTY ** np.array(list(map(cost, misreadings)))
+        return list(map(Scored, misreadings, np.quantile(errors, 0.6, axis=1), scores))
+
+    def _sized(
+        self, trial: Misreading, joints: Floats, zeros: Floats, gears: Floats, stds: Floats
+    ) -> Misreading:
+        """With the zeros and scales that `weigh` found on top of it, as far as they are large."""
+        mistakes = {mistake for mistake in trial if mistake.joint is None}
+        turning = ~self.geometry.sliding
+        hidden = hidden_zeros(self.geometry)
+        for j in range(len(zeros)):
+            own = [mistake for mistake in trial if mistake.joint == j]
+            scale = (1 + gears[j]) * np.prod([mistake.scale for mistake in own])
+            if scale > 0 and abs(np.log(scale)) > max(LARGE_SCALE, SIGNIFICANT * stds[1, j]):
+                mistakes.add(self._scaled(j, float(f"{scale:.3g}")))
+            zero = (1 + gears[j]) * sum(mistake.zero for mistake in own)
+            zero += (zeros[j] - gears[j] * joints[:, j].mean()) * ~hidden[j]
+            zero = np.angle(np.exp(1j * zero))
+            if turning[j] and abs(zero) > max(LARGE_ZERO, SIGNIFICANT * stds[0, j]):
+                square = np.round(zero / (np.pi / 2)) * np.pi / 2
+                mistakes.add(self._shifted(j, square if abs(zero - square) < SQUARE else zero))
+        return frozenset(mistakes)
+
+    def _scaled(self, j: int, scale: float) -> Mistake:
+        words = f"{self.geometry.names[j]} moves {scale:g} times as far as the table says"
+        return Mistake(words, SIZED, (f"scale {j}",), joint=j, scale=scale)
+
+    def _shifted(self, j: int, zero: float) -> Mistake:
+        degrees = round(np.degrees(zero))
+        words = f"{self.geometry.names[j]} has its zero {abs(degrees)}° off"
+        price = SIZED if degrees % 90 else RARE
+        return Mistake(words, price, (f"zero {j}",), joint=j, zero=np.radians(degrees))
 
     def _mistakes(self, far_swaps: bool) -> Iterator[Mistake]:
         names = self.geometry.names
         turning = ~self.geometry.sliding
+        # The sensor's frame takes up the first zero, and the marker that of a short last link.
+        arm = self.geometry
+        lever = np.linalg.norm(np.cross(arm.axes[-1], arm.base_from_tip[:3, 3] - arm.points[-1]))
+        seen = turning & ~hidden_zeros(arm)
+        seen[-1] = turning[-1] and lever > LONG_LINK * arm.reach
         for j, name in enumerate(names):
-            yield Mistake(f"{name} has its sign flipped", 1.0, (f"sign {j}",), ((j, j, -2),))
+            yield Mistake(f"{name} has its sign flipped", COMMON, (f"sign {j}",), ((j, j, -2),))
             for sign in (1, -1) if j and turning[j] and turning[j - 1] else ():
                 words = f"{name} is coupled to {names[j - 1]}"
-                yield Mistake(words, RARER, (f"coupling {j}",), ((j, j - 1, sign),))
-            # The sensor's frame and the marker take up an offset in the first or last joint.
-            for quarters in (1, -1, 2) if 0 < j < len(names) - 1 and turning[j] else ():
-                words = f"{name} has its zero {90 * abs(quarters)}° off"
-                yield Mistake(words, RARER, (f"zero {j}",), ((j, len(names), quarters),))
+                yield Mistake(words, RARE, (f"coupling {j}",), ((j, j - 1, sign),))
+            for eighths in (-3, -2, -1, 1, 2, 3, 4) if seen[j] else ():
+                yield self._shifted(j, eighths * np.pi / 4)
+            yield from (self._scaled(j, scale) for scale in FIRST_SCALES)
         for i, j in combinations(range(len(names)), 2):
             if turning[i] == turning[j] and (j == i + 1 or far_swaps):
                 parts = f"sign {i}", f"sign {j}", f"coupling {i}", f"coupling {j}"
                 change = (i, i, -1), (j, j, -1), (i, j, 1), (j, i, 1)
-                yield Mistake(f"{names[i]} is swapped with {names[j]}", RARER, parts, change)
+                yield Mistake(f"{names[i]} is swapped with {names[j]}", RARE, parts, change)
         for unit in (each for each in ("rad", "deg") if each != self.angle_unit):
             words = f"the angles are in {unit}, not {self.angle_unit} (--angle-unit {unit})"
             factor = UNITS[unit].size / UNITS[self.angle_unit].size
-            yield Mistake(words, 1.0, ("angle",), factors=(factor, 1.0, 1.0, 1.0))
-        for unit in (each for each in ("m", "mm", "cm", "in") if each != self.length_unit):
+            yield Mistake(words, COMMON, ("angle",), factors=(factor, 1.0, 1.0, 1.0))
+        if self.length_unit is None:
+            return
+        for unit in (each for each in ("m", "mm", "cm", "in", "ft") if each != self.length_unit):
             words = f"the positions are in {unit}, not {self.length_unit} (--length-unit {unit})"
             factor = UNITS[unit].size / UNITS[self.length_unit].size
-            yield Mistake(words, 1.0, ("length",), factors=(1.0, factor, factor, factor))
+            yield Mistake(words, COMMON, ("length",), factors=(1.0, factor, factor, factor))
         if self.points.shape[1] == 3:
             words = (
                 "the positions are mirrored, as when two of x, y and z are swapped (give "
                 "--position in another order)"
             )
-            yield Mistake(words, RARER, ("mirror",), factors=(1.0, -1.0, 1.0, 1.0))
-
-
-def _score(explanation: Explanation) -> float:
-    return explanation.relative * float(PENALTY ** sum(m.cost for m in explanation.misreading))
+            yield Mistake(words, RARE, ("mirror",), factors=(1.0, -1.0, 1.0, 1.0))
 
 
 def _flips_at_once(mistakes: list[Mistake]) -> list[Misreading]:
     """Every set of flips, alone and with by far the most common coupling: the elbow's."""
-    flips = [mistake for mistake in mistakes if mistake.change and mistake.cost == 1]
+    flips = [mistake for mistake in mistakes if mistake.change and mistake.cost == COMMON]
     elbows = [(), *((mistake,) for mistake in mistakes if mistake.parts == ("coupling 2",))]
     sets = flip_sets(len(flips), 2**FEW_JOINTS)
     return [frozenset([*compress(flips, chosen), *elbow]) for chosen in sets for elbow in elbows]

@@ -158,13 +158,11 @@ class KinematicChain(Regressor):
         finally:
             self.instrument = usual
 
-    def check(self, source: sanity.Source | None = None, error: float | None = None) -> None:
-        """Raise `InputError`, with the likely cause, if the rows contradict the arm or each other.
-
-        `source` says how a table was read, for the message. `error` is a cross-validated one in
-        place of `expected_error`.
-        """
-        sanity.require_explained(self._fitted, source or sanity.Source(), error)
+    def check(self) -> None:
+        """Raise `InputError`, with the cause, if the rows contradict the arm or each other."""
+        source = sanity.Source()
+        sanity.require_unmoved(sanity.explain(self._fitted, source), source)
+        sanity.require_explained(self._fitted, source)
 
     # Predicting
 
@@ -313,6 +311,11 @@ class KinematicChain(Regressor):
         return inverse.solve(arm, points, near, path=path, correction=errors, **demands)
 
     # What the fit found, in metres
+
+    @property
+    def fit_(self) -> Fit:
+        """The estimate, with its rows and their weights."""
+        return self._fitted
 
     @property
     def instrument_(self) -> Instrument:

@@ -1,32 +1,38 @@
-"""Rows that would give a confident wrong model, each refused with its likely cause.
+"""What follows from the search over explanations: rows are mended, or refused with their cause.
 
-`KinematicChain.fit`, `armlearn fit` and a live run all end in `require_explained`.
+`KinematicChain.fit`, `armlearn fit` and a live run all pass `explain` and `require_explained`.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from armlearn.arrays import Floats, Ints, rms_length, spread
 from armlearn.errors import InputError
-from armlearn.instruments import Instrument, Point
-from armlearn.kinematics.alignment import Alignment, align
+from armlearn.instruments import Instrument
 from armlearn.kinematics.geometry import Geometry
 from armlearn.messages import millimetres
-from armlearn.models.chain import misreadings
+from armlearn.models.chain import misreadings, steps
 from armlearn.models.chain.discovery import unknowns
 from armlearn.models.chain.estimate import Estimate, Rows
+from armlearn.models.chain.explanations import (
+    FEWEST_POSES,
+    MOST_SET_ASIDE,
+    Explanation,
+    Search,
+    Source,
+    can_be_misread,
+    is_bent,
+)
 from armlearn.models.chain.fitting import Fit, aligned
-from armlearn.models.chain.hyperparameters import FIXED
 from armlearn.models.chain.layout import Layout
-from armlearn.models.chain.misreadings import FITS, PENALTY
-from armlearn.models.chain.robust import FEWEST_TO_JUDGE
+from armlearn.models.chain.marginal import typical_error
+from armlearn.models.chain.robust import FEWEST_TO_JUDGE, as_unlikely
+from armlearn.models.chain.steps import Move
 from armlearn.models.rows import nearest_others
 
-# Fewer cannot both fit a model and test it.
-FEWEST_POSES = 8
+__all__ = ["FEWEST_POSES", "Source"]
+
 # Of the points' spread. A model that is off by more has not understood the arm, and one that is
 # off by less needs no second opinion.
 HOPELESS = 0.15
@@ -36,37 +42,31 @@ ONLY_NOISY = 0.4
 # Of the reach: the least spread, for sockets and for a live run's first poses, and the most.
 LEAST_SPREAD = 0.2
 WIDEST_SPREAD = 12.0
-# A misreading is looked for if the fit leaves this share of the URDF's error, or if it has moved
-# some part by this many radians or arm sizes.
+# A misreading is looked for if the fit leaves this share of the URDF's error.
 UNEXPLAINED = 0.3
-LARGE_CORRECTION = 0.1
-MOST_SET_ASIDE = 0.25
-# A step that explains this share of the residuals' variance is worth a second fit.
-STEP = 0.3
 # Residuals that correlate less with those of the nearest pose are noise, which no model removes.
 SMOOTH = 0.1
-# A reading that leaves less than this share of the error needs no second opinion.
-CERTAIN = 0.15
-ROWS_TRIED = 48
-ROWS_CONFIRMING = 100
 ROWS_COMPARED = 200
-SHIFTS = (0, 1, -1, 2, -2, 3, -3)
-# A row is out of step if another row's joints bring its error down by this factor.
-BETTER = 5.0
+# Fewer poses after a step cannot both place the part that moved and test that place.
+POSES_AFTER = 4
+# Rows that slip on their own would lie as close together as these once in so many tables.
+UNLIKELY_RUN = 1e-3
+# For three equations, the squared distance that a sound row passes once in a hundred.
+DOUBTFUL_ROW = 11.3
+# In rad or m.
+SAME_POSE = 1e-3
+WHAT_TO_CHECK = (
+    "Check that it is this arm's URDF, that --tip carries the marker, that the rows are in step, "
+    "that no joint is flipped (--joint-map), and that the sensor stayed in place (column `setup`)"
+)
+PARTS = {"sensor": "the sensor or the base", "marker": "the marker"}
 
 
-def _numbered(rows: Ints) -> str:
-    more = f" and {len(rows) - 10} more" * (len(rows) > 10)
-    return f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:10]))}{more}"
+class Mended(NamedTuple):
+    """The rows as they count for the present state: see `steps.split` and `as_mounted_now`."""
 
-
-class Source(NamedTuple):
-    """How the rows were read, so that a message can speak of the user's table."""
-
-    lines: Callable[[Ints], str] = _numbered  # where these rows stand in it
-    shown: Callable[[Floats], Floats] | None = None  # undoes a joint map
-    angle_unit: str = "rad"
-    length_unit: str = "m"
+    moves: list[Move]
+    readings: Floats
 
 
 def require_arm_size(geometry: Geometry, points: Floats | None) -> None:
@@ -80,20 +80,71 @@ def require_arm_size(geometry: Geometry, points: Floats | None) -> None:
         )
 
 
-def require_explained(fit: Fit, source: Source, error: float | None = None) -> None:
-    """Refuse a fit that fails on its own rows. `error` is its RMS on new ones, if that is known."""
+def require_possible(
+    geometry: Geometry, instrument: Instrument, rows: Rows, source: Source, fitted_next: bool
+) -> None:
+    """Before a fit: refuse readings that cannot be. Rows that no chain will see are searched."""
+    setups, places = np.unique(rows.setup, return_inverse=True)
+    layout = Layout(geometry, True, instrument, setups=len(setups))
+    rows = rows._replace(setup=places)
+    _checked_nominal(layout, rows)
+    points = instrument.points(rows.readings[places == places[-1]])
+    huge = points is not None and spread(points) > WIDEST_SPREAD * geometry.reach
+    if (huge or not fitted_next) and can_be_misread(layout, rows):
+        _require_read_as_meant(Search(layout, rows, source).best(True), layout, rows, source)
+
+
+def explain(fit: Fit, source: Source) -> Mended | None:
+    """Refuse rows that were misread, or that only point to a step. Mend those that settle one."""
     layout = fit.estimate.layout
     rows = fit.rows
     # An arm that may not be corrected contradicts nothing.
     if len(rows.joints) < FEWEST_POSES or layout.correct == "nothing":
-        return
+        return None
     nominal = _checked_nominal(layout, rows)
-    error = error or _error(fit)
-    units, scales = layout.priors
-    bent = (np.abs(fit.estimate.values) > LARGE_CORRECTION * units)[scales != FIXED].any()
-    if layout.has_urdf and (bent or len(fit.outliers) > 2 or error > UNEXPLAINED * nominal):
-        _require_read_as_meant(layout, rows, source)
-    _require_one_frame(fit, source, error)
+    far_off = nominal > DOUBTFUL * layout.size or is_bent(fit)
+    suspect = far_off or len(fit.outliers) > 1 or typical_error(fit) > UNEXPLAINED * nominal
+    found = Search(layout, rows, source, fit).best(suspect)
+    _require_read_as_meant(found, layout, rows, source)
+    if found is None or found.hypothesis.blames_the_table:
+        return None
+    if layout.instrument is layout.locator and not found.fits:
+        return None
+    moves = sorted(found.moves)
+    for move in moves:
+        _require_settled(found, move, rows, source)
+    return Mended(moves, steps.as_mounted_now(found.fit, found.rows))
+
+
+def moved(move: Move, source: Source) -> str:
+    line = source.lines(np.array([move.step.row]))
+    return f"{PARTS[move.step.part]} moved at about {line}, by {millimetres(move.size)}"
+
+
+def require_unmoved(mended: Mended | None, source: Source) -> None:
+    if mended:
+        raise InputError(
+            f"{', and '.join(moved(move, source) for move in mended.moves)}. armlearn.calibrate "
+            "allows for that; or give a `setup` whose number rises where the sensor or base moved, "
+            "and only rows with the marker where it is now"
+        )
+
+
+def may_have_moved_last(fit: Fit) -> bool:
+    """Whether the last row misses. No table can tell a slip there from a move."""
+    layout = fit.estimate.layout
+    limit = as_unlikely(DOUBTFUL_ROW, layout.instrument.equations)
+    return len(fit.weights) >= FEWEST_POSES and bool(fit.posterior.distances()[-1] > limit)
+
+
+def require_explained(fit: Fit, source: Source, error: float | None = None) -> None:
+    """Refuse a fit that fails on its own rows. `error` is its RMS on new ones, if that is known."""
+    layout = fit.estimate.layout
+    rows = fit.rows
+    if len(rows.joints) < FEWEST_POSES or layout.correct == "nothing":
+        return
+    error = error or typical_error(fit)
+    _require_independent(fit, source)
     points = layout.instrument.points(rows.readings)
     if points is None or layout.instrument is not layout.locator:
         return
@@ -107,21 +158,11 @@ def require_explained(fit: Fit, source: Source, error: float | None = None) -> N
         if enough and error > DOUBTFUL * size:
             _require_serial(fit, rows._replace(readings=points), error, hopeless, follows)
     # An arm that is only noisy gains nothing by correction, and still follows its joints.
-    elif hopeless and not (follows and error > nominal):
+    elif hopeless and not (follows and error > _checked_nominal(layout, rows)):
         raise InputError(
             "the measurements do not match the URDF: even corrected, it misses held-out rows by "
-            f"{millimetres(error)}. Check that it is this arm's URDF, that --tip carries the "
-            "marker, that the rows are in step, that no joint is flipped (--joint-map), and that "
-            "the sensor stayed in place"
+            f"{millimetres(error)}. {WHAT_TO_CHECK}"
         )
-
-
-def require_match(geometry: Geometry, instrument: Instrument, rows: Rows, source: Source) -> None:
-    """Before any fit: refuse rows that suit the URDF far better when read in another way."""
-    setups, places = np.unique(rows.setup, return_inverse=True)
-    layout = Layout(geometry, True, instrument, setups=len(setups))
-    _checked_nominal(layout, rows._replace(setup=places))
-    _require_read_as_meant(layout, rows._replace(setup=places), source)
 
 
 def _checked_nominal(layout: Layout, rows: Rows) -> float:
@@ -143,115 +184,99 @@ def _checked_nominal(layout: Layout, rows: Rows) -> float:
     return float(np.median(np.linalg.norm(residuals, axis=1)))
 
 
-def _error(fit: Fit) -> float:
-    return float(np.sqrt(fit.held_out_variances().sum()))
-
-
 def _evenly(rows: Rows, most: int) -> Ints:
     """At most `most` rows' numbers, spread over the largest setup."""
     own = np.flatnonzero(rows.setup == np.bincount(rows.setup).argmax())
     return own[np.linspace(0, len(own) - 1, min(len(own), most)).round().astype(np.int64)]
 
 
-def _require_read_as_meant(layout: Layout, rows: Rows, source: Source) -> None:
-    arm = layout.nominal
-    points = layout.instrument.points(rows.readings)
-    few = _evenly(rows, ROWS_TRIED)
-    if points is None or len(few) < FEWEST_POSES:
+def _require_read_as_meant(
+    found: Explanation | None, layout: Layout, rows: Rows, source: Source
+) -> None:
+    if found is None or not (found.hypothesis.blames_the_table and found.fits):
         return
-    _require_in_step(arm, rows._replace(readings=points), source)
-    shown = source.shown(rows.joints) if source.shown else rows.joints
-    units = source.angle_unit, source.length_unit
-    table = misreadings.ShownRows(arm, shown[few], points[few], *units)
-    found = table.likeliest()
-    present = float(misreadings.typical_errors(arm, rows.joints[few], points[few]))
-    if found.error > FITS * arm.reach or found.relative > present / PENALTY:
-        return
-    if found.relative > CERTAIN * present:
-        # The arm's own errors may hide a small mistake, or feign one; a full fit removes them.
-        some = _evenly(rows, ROWS_CONFIRMING)
-        as_read = Rows(rows.joints[some], points[some], rows.approach[some], 0 * some)
-        meant = replace(table, shown=shown[some], points=points[some]).read([found.misreading])
-        as_meant = as_read._replace(joints=meant[0][0], readings=meant[1][0])
-        plain = Layout(arm, True, Point(points.shape[1]))
-        if _error(Fit.afresh(plain, as_meant)) > _error(Fit.afresh(plain, as_read)) / PENALTY:
-            return
-    mistakes = sorted(found.misreading, key=lambda mistake: mistake.change)
-    ways_out = [mistake.words for mistake in mistakes if not mistake.change]
-    if rules := misreadings.joint_rules(found.misreading, len(arm.names)):
-        words = ", ".join(mistake.words for mistake in mistakes if mistake.change)
-        ways_out.append(f'{words} (--joint-map "{rules}")')
-    elif not np.array_equal(shown, rows.joints):
-        ways_out.append("the joints are as in the URDF (leave out --joint-map)")
-    raise InputError(
-        f"the measurements do not match the URDF, which misses them by about {1000 * present:.1f} "
-        f"mm. That falls to {1000 * found.error:.1f} mm if {', and '.join(ways_out)}"
-    )
+    misreading, lag, _ = found.hypothesis
+    causes = []
+    if misreading is not None:
+        mistakes = sorted(misreading, key=lambda mistake: mistake.parts)
+        ways_out = [mistake.words for mistake in mistakes if not mistake.is_of_joints]
+        if rules := misreadings.joint_rules(misreading, rows.joints.shape[1]):
+            words = ", ".join(mistake.words for mistake in mistakes if mistake.is_of_joints)
+            ways_out.append(f'{words} (--joint-map "{rules}")')
+        elif source.shown and not np.array_equal(source.shown(rows.joints), rows.joints):
+            ways_out.append("the joints are as in the URDF (leave out --joint-map)")
+        some = rows.take(_evenly(rows, ROWS_COMPARED))
+        points = layout.instrument.points(some.readings)
+        assert points is not None
+        before = misreadings.nominal_errors(layout.nominal, some.joints, points)
+        causes.append(
+            f"the measurements do not match the URDF, which misses them by about "
+            f"{millimetres(rms_length(before[:, None]))}. A fit comes within "
+            f"{millimetres(found.error)} if {', and '.join(ways_out)}"
+        )
+    if lag.shift:
+        causes.append(
+            f"the rows are out of step: from about {source.lines(np.array([lag.row]))}, each "
+            f"position belongs to the joint angles {abs(lag.shift)} row{'s' * (abs(lag.shift) > 1)}"
+            f" further {'down' if lag.shift > 0 else 'up'}. Was a point skipped or measured twice? "
+            "Line the columns up, or join two files by ID with --poses"
+        )
+    raise InputError(". Also, ".join(causes))
 
 
-def _require_in_step(arm: Geometry, rows: Rows, source: Source) -> None:
-    """Refuse points of which, from some row on, each belongs to the joints of another row."""
-    own = _evenly(rows, len(rows.joints))
-    frames = misreadings.tool_frames(arm, rows.joints[own])
-    points = rows.readings[own]
-    count = len(own)
-    # A stretch at either end is in step with itself, wherever a row was lost.
-    stretch = np.arange(np.clip(count // 3, FEWEST_TO_JUDGE, ROWS_TRIED // 2))
-    ends = np.array([stretch, count - 1 - stretch]).repeat(len(SHIFTS), axis=0)
-    found = align(frames[(ends + np.tile(SHIFTS, 2)[:, None]) % count], points[ends])
-    sample = np.linspace(0, count - 1, min(count, ROWS_COMPARED)).astype(np.int64)
-    shifted = [found.distances(frames[(sample + s) % count], points[sample]) for s in SHIFTS]
-    typical = np.median(np.min(shifted, axis=0), axis=1)
-    if typical.min() > FITS * arm.reach:
-        return
-    best = Alignment._make(part[typical.argmin()] for part in found)
-    plain = best.distances(frames, points)
-    for shift in SHIFTS[1:]:
-        distances = best.distances(np.roll(frames, -shift, axis=0), points)
-        wrong = np.flatnonzero(plain > BETTER * np.maximum(distances, typical.min()) + 1e-6)
-        if len(wrong) >= 3 and 2 * len(wrong) > wrong[-1] - wrong[0]:
-            raise InputError(
-                f"the rows are out of step: from about {source.lines(own[wrong[:1]])}, each "
-                f"position belongs to the joint angles {abs(shift)} row{'s' * (abs(shift) > 1)} "
-                f"further {'down' if shift > 0 else 'up'}. Was a point skipped or measured twice? "
-                "Line the columns up, or join two files by ID with --poses"
-            )
+def _require_settled(found: Explanation, move: Move, rows: Rows, source: Source) -> None:
+    row, part = move.step
+    line = source.lines(np.array([row]))
+    layout = found.fit.estimate.layout
+    later = np.arange(row, found.window(move.step).stop)
+    sound = np.setdiff1d(later, found.chosen[found.fit.outliers])
+    few = later[-1] == len(rows.joints) - 1 and len(sound) < POSES_AFTER
+    if is_bent(found.fit):
+        raise InputError(
+            "the measurements do not match the URDF: only a very different arm fits them, and only "
+            f"with a break at about {line}. {WHAT_TO_CHECK}"
+        )
+    if row in found.unsure:
+        raise InputError(
+            f"something moved at about {line}, by {millimetres(move.size)}, and these poses cannot "
+            "tell the sensor from the marker. Add rows in which the tool is turned other ways or, "
+            "if it was the sensor or the base, a column `setup` whose number rises there"
+        )
+    if few or (part == "marker" and move.doubt > found.error):
+        raise InputError(
+            f"{moved(move, source)}, and the {len(later)} rows from there on cannot settle where "
+            "it is now. Add more rows, in varied poses, or remove these if it has been put back"
+        )
+    if part == "marker" and layout.locator.points(rows.readings) is not rows.readings:
+        raise InputError(f"{moved(move, source)}. Fit the rows from there on by themselves")
 
 
-def _require_one_frame(fit: Fit, source: Source, error: float) -> None:
-    """Refuse many outliers, or a step in the residuals that a second sensor frame explains."""
+def _require_independent(fit: Fit, source: Source) -> None:
+    """Refuse rows set aside that are many, or that follow each other as slips would not."""
     aside = fit.outliers
     count = len(fit.weights)
-    if len(aside) > max(2, MOST_SET_ASIDE * count):
-        together = aside[-1] - aside[0] < 1.3 * len(aside)
-        raise InputError(
-            f"{len(aside)} of {count} rows contradict the others: {source.lines(aside)}. "
-            + (
-                "Did the sensor, the base or the marker move? Add a column `setup` whose number "
-                "rises where the sensor or base did"
-                if together
-                else "Did the marker slip, or are two sessions mixed? Remove the rows at fault, or "
-                "number the sensor's positions in a column `setup`"
-            )
-        )
-    rows = np.delete(np.arange(count), aside)
-    residuals = fit.posterior.residuals[rows] - fit.posterior.residuals[rows].mean(axis=0)
-    before = np.arange(1, len(rows))
-    steps = np.square(residuals.cumsum(axis=0)[:-1]).sum(axis=1) / (before * before[::-1])
-    if steps.max() <= STEP * rms_length(residuals) ** 2:
+    if len(aside) < 2:
         return
-    first = rows[steps.argmax() + 1]
-    setups, places = np.unique(
-        2 * fit.rows.setup + (np.arange(count) >= first), return_inverse=True
-    )
-    layout = replace(fit.estimate.layout, setups=len(setups))
-    gear_errors = fit.estimate.values[fit.estimate.layout.slots["gear"].T] * (not layout.has_urdf)
-    better = _error(Fit.afresh(layout, fit.rows._replace(setup=places), gear_errors))
-    if better < error / 2.5:
+    # Repeats of a pose slip together.
+    travels = np.abs(np.diff(fit.rows.joints, axis=0)).max(axis=1) > SAME_POSE
+    stops = np.append(0, travels.cumsum())
+    bad = np.unique(stops[aside])
+    runs = np.split(bad, np.flatnonzero(np.diff(bad) > 1) + 1)
+    longest = max(runs, key=len)
+    chance = len(bad) * ((len(bad) - 1) / (stops[-1] + 1)) ** (len(longest) - 1)
+    at_the_end = len(runs[-1]) > 1 and bad[-1] == stops[-1]
+    if at_the_end or (len(longest) > 2 and chance < UNLIKELY_RUN * len(longest) ** 2):
+        run = aside[np.isin(stops[aside], runs[-1] if at_the_end else longest)]
         raise InputError(
-            f"the sensor or the base seems to have moved at about {source.lines(np.array([first]))}"
-            f": a second sensor frame from there on cuts the error from {millimetres(error)} to "
-            f"{millimetres(better)}. Add a column `setup` whose number rises there"
+            f"{len(run)} rows in a row contradict the others: {source.lines(run)}. Did the marker "
+            "slip there, or did the sensor or the base move? Remove the rows at fault, or number "
+            "the sensor's positions in a column `setup`"
+        )
+    if len(aside) > max(2, MOST_SET_ASIDE * count):
+        raise InputError(
+            f"{len(aside)} of {count} rows contradict the others: {source.lines(aside)}. Did the "
+            "marker slip, or are two sessions mixed? Remove the rows at fault, or number the "
+            "sensor's positions in a column `setup`"
         )
 
 

@@ -71,9 +71,10 @@ def test_gear_ripple_and_backlash_are_named():
 def test_spoiled_rows_are_set_aside(spoiled, slip, drawn):
     arm, true, at = drawing(), bent(drawing(), 5e-3), poses(drawing(), 50)
     tips = noisy(seen(true.tips(at)), 1e-4)
-    tips[:spoiled] += slip * np.sign(np.random.default_rng(3).normal(size=(spoiled, 3)))
+    rows = np.arange(0, 5 * spoiled, 5)
+    tips[rows] += slip * np.sign(np.random.default_rng(3).normal(size=(spoiled, 3)))
     model = KinematicChain(arm if drawn else None).fit(at, tips)
-    assert_array_equal(model.outliers_, range(spoiled))
+    assert_array_equal(model.outliers_, rows)
     assert rms(model.predict(at) - seen(true.tips(at))) < 1.5e-4
     assert_allclose(model.residuals_, tips - model.predict(at), atol=1e-12)
 

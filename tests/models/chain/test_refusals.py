@@ -16,7 +16,7 @@ COUPLED = np.eye(6) + np.outer(np.eye(6)[1], np.eye(6)[2])
 
 REFUSED = {
     "moved at about row 20": (Q, P + 0.002 * (LATE >= 20)),
-    "12 of 40 rows contradict the others: rows 28, 29": (Q, P + 0.03 * (LATE >= 28)),
+    "the sensor or the base moved at about row 28": (Q, P + 0.03 * (LATE >= 28)),
     "from about row 18, each position": (Q[:-1], np.delete(P, 18, axis=0)),
     '"J6=-J6"': (Q * [1, 1, 1, 1, 1, -1], P),
     '"J2=-J2,J3=-J2-J3,J5=-J5"': (Q @ COUPLED * [1, -1, -1, 1, -1, 1], P),
