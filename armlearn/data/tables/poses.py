@@ -53,6 +53,17 @@ def find_poses(
     shown = np.stack([unit.to_si(column) for unit, column in zip(units, values.T, strict=True)], 1)
     joint_map = JointMap.parse(options.joint_map, names)
     joints = joint_map.poses(shown)
+    unstated = not (options.angle_unit or any(column.unit for column in chosen))
+    if unstated and arm and arm.angle_unit and not table.is_file and not joint_map.is_identity:
+        # It may well be made of an array that the run gave, which is past the map already.
+        doubt = (
+            f"its titles have no unit, and it is read as the controller's joints, through the "
+            f"joint map {options.joint_map!r}. For the URDF's radians, give .to_numpy(); else put "
+            "the unit in its titles"
+        )
+        if any(unit.kind == "angle" and unit.name != arm.angle_unit for unit in units):
+            raise table.error(doubt)
+        logger.warning(f"{table.name}: {doubt}")
     notes = [announce("joints", chosen, units)]
     if arm and not table.journal_joints and {unit.name for unit in units}.isdisjoint(MOTOR_UNITS):
         stated = joints

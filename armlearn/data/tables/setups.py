@@ -1,6 +1,7 @@
 """The column `setup`, whose names mean the same in all tables of a run."""
 
 from collections.abc import Iterable, Mapping
+from unicodedata import normalize
 
 import numpy as np
 
@@ -18,7 +19,7 @@ def read_setups(
         known: The names of the run that the table is held against, if any.
     """
     column = bookkeeping_column(table, "setup")
-    labels = [" ".join(text.casefold().split()) for text in table.texts(column)] if column else []
+    labels = [_plain(text) for text in table.texts(column)] if column else []
     if not any(labels):
         return None, {}
     # People write a setup's name once, on its first row.
@@ -40,6 +41,10 @@ def read_setups(
                 f"sensor's place in it is unknown. The run's setups are {choices}"
             )
     return np.array([numbers[label] for label in labels]), numbers
+
+
+def _plain(label: str) -> str:
+    return " ".join(normalize("NFKC", label).casefold().split()).rstrip(".")
 
 
 def _numbered(labels: Iterable[str]) -> dict[str, int]:

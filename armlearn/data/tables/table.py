@@ -76,7 +76,8 @@ class Table:
     ) -> None:
         if decimal and decimal not in numbers.OTHER_MARK:
             raise InputError(f"--decimal is {decimal!r}; choose point or comma")
-        self.name = str(source) if isinstance(source, str | PathLike) else "the data frame"
+        self.is_file = isinstance(source, str | PathLike)
+        self.name = str(source) if self.is_file else "the data frame"
         self._decimal = decimal
         rows, self._delimiter = read_cells(source, sheet)
         rows, first_column = self._without_numbered_header(rows)

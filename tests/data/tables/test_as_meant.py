@@ -1,5 +1,7 @@
 """Tables that could be taken two ways are read as meant, or refused by their cause."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -135,6 +137,17 @@ def test_rows_above_the_header_count_as_skipped(table):
     assert read_measurements(table(text), ARM).source.skipped == [2]
 
 
+def test_a_bare_data_frame_does_not_pass_through_the_joint_map_in_silence(caplog):
+    frame = pd.DataFrame(np.full((9, 4), 0.5), columns=ARM.names)
+    mapped = TableOptions(joint_map="J1=-J1")
+    with pytest.raises(InputError, match=r"'J1=-J1'.*to_numpy"):
+        read_poses(frame, replace(ARM, angle_unit="deg"), mapped)
+    stated = read_poses(frame.add_suffix(" (rad)"), replace(ARM, angle_unit="deg"), mapped)
+    assert stated.joints[0, 0] == -0.5 and "to_numpy" not in caplog.text
+    assert read_poses(frame, replace(ARM, angle_unit="rad"), mapped).joints[0, 0] == -0.5
+    assert "to_numpy" in caplog.text
+
+
 def with_setups(table, *labels):
     return table("\n".join([f"{MEASURED},setup", *(f"1,1,1,1,1,1,1,{each}" for each in labels)]))
 
@@ -142,7 +155,7 @@ def with_setups(table, *labels):
 def test_a_setups_name_means_the_same_in_later_tables(table):
     first = read_measurements(with_setups(table, "Monday", "", "Tuesday"), ARM)
     run = KnownArm.around(first)
-    later = read_measurements(with_setups(table, "tuesday", "MONDAY"), run)
+    later = read_measurements(with_setups(table, "tuesday", "MONDAY."), run)
     assert (first.setup.tolist(), later.setup.tolist()) == ([0, 0, 1], [1, 0])
     for unknown in ("friday", "1"):
         with pytest.raises(InputError, match="The run's setups are 'monday', 'tuesday'"):

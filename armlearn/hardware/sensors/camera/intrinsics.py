@@ -55,7 +55,11 @@ class Intrinsics(SettingsTable):
         parse = parse_yaml if path.suffix.lower() in (".yaml", ".yml") else json.loads
         try:
             content = parse(path.read_bytes())
-            if isinstance(content, dict) and not content.keys() & {"fx", "fy", "distortion"}:
+            if (
+                isinstance(content, dict)
+                and "fx" not in content
+                and content.keys() - cls.model_fields
+            ):
                 content = CameraInfo.model_validate(content).pinhole()
             return cls.model_validate(content)
         except OSError as error:
