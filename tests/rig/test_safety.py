@@ -42,6 +42,12 @@ def test_what_no_sensor_shows_touches_nothing(zeros, stalk, box, tmp_path):
     assert (outcome.touched, outcome.message, outcome.poses) == (False, None, 20)
 
 
+def test_a_mark_that_is_not_the_pens_does_not_settle_the_elbows_zero():
+    file, start = RigFile.read(RIGS / "arduino.toml"), np.radians([0, 90])
+    stalk = np.array([0.01, 0.08, 0.0])
+    assert not run_with(file, (), np.radians([0, 32]), stalk, start, seed=0, budget=20).touched
+
+
 def test_the_judge_sees_contact_when_a_wrong_zero_is_vouched_for(tmp_path):
     vouched = SAFETY + "zero_error_deg = 0\n" + BOX
     file = RigFile.read(copy_rig("dynamixel", tmp_path, (SAFETY, vouched)))
@@ -108,8 +114,8 @@ def test_the_last_zero_lies_within_a_stalk_of_the_marker(turn):
     real = arm.tip_frames(pose + np.array([0, 0, turn]))[0] @ [0.06, 0.0, 0.08, 1.0]
     marker = np.linalg.solve(arm.base_from_tip, real)[:3]
     zeros = end_zeros.EndZeros(clearance, pen=False)
-    zeros.stalk, zeros.error = 0.1, np.pi
-    low, high = zeros.last(marker[None], 0.0)
+    zeros.error = np.pi
+    low, high = zeros.last(marker[None], 0.1 - zeros.stalk)
     assert min(abs(low - turn), abs(high - turn)) < 1e-9
     tips = arm.tips(np.outer([low, high], [0, 0, 1]))
     assert np.linalg.norm(tips - real[:3], axis=1) == pytest.approx(0.1)

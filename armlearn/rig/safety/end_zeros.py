@@ -12,6 +12,8 @@ from armlearn.models.chain.evidence import hidden_zeros
 UNCONFIRMED, BY_EYE = np.radians([90.0, 10.0])
 # How far a marker's middle may be from the tool: on a stalk of 100 mm, or a share of the reach.
 LONGEST_STALK, STALK_OF_REACH = 0.13, 0.25
+# A pen is within this many m of where its URDF says. Beyond, a stalk of so many times the rest.
+PEN_SLACK, STALK_OF_MISFIT = 0.004, 8.0
 # Rounding to these, in reaches and rad, spares laying out the checks after each measurement.
 POINT_STEP, ANGLE_STEP = 0.01, np.radians(3)
 WAY_OUT = (
@@ -26,7 +28,9 @@ class EndZeros:
     def __init__(self, clearance: Clearance, pen: bool) -> None:
         self._clearance = clearance
         self._hidden = hidden_zeros(clearance.geometry)[[0, -1]]
-        self.stalk = 0.0 if pen else max(LONGEST_STALK, STALK_OF_REACH * clearance.geometry.reach)
+        self._longest = max(LONGEST_STALK, STALK_OF_REACH * clearance.geometry.reach)
+        self.stalk = 0.0 if pen else self._longest
+        """How far from the tool the marker is expected to be at most, in m."""
         self.error = UNCONFIRMED
         """The most that either may be off."""
         self.touched: float | None = None
@@ -69,7 +73,11 @@ class EndZeros:
         if radii.min() < self._clearance.link_radius:
             return -self.error, self.error
         middles = np.arctan2(np.cross(spokes[0], spokes[1:]) @ axis, spokes[1:] @ spokes[0])
-        stalk = self.stalk and self.stalk + marker_error
+        stalk = self._longest + marker_error
+        if self.stalk == 0:
+            # A mark at another distance from the axis than the pen's may be made by something else.
+            misfit = np.abs(radii[1:] - radii[0]).max() - PEN_SLACK - marker_error
+            stalk = np.clip(STALK_OF_MISFIT * misfit, 0.0, stalk)
         squares = (heights[1:] - heights[0]) ** 2 + radii[0] ** 2 + radii[1:] ** 2 - stalk**2
         halves = np.arccos(np.clip(squares / (2 * radii[0] * radii[1:]), -1.0, 1.0))
         ends = np.clip([middles - halves, middles + halves], -self.error, self.error)
