@@ -107,9 +107,8 @@ def score(
     if isinstance(model, KinematicChain):
         columns = test.joints, test.readings, test.approach, test.setup
         residuals = model.residuals(*columns)
-        # Too few rows fit some wrong arm exactly, and that arm is sure of itself.
         expected = np.nan
-        if model.filling_weights() is None:
+        if model.knows_its_error_:
             expected = model.expected_error(test.joints, noise=noisy, setup=test.setup)
         rigid = None if model.correct == "nothing" else model.rigid_geometry()
         exported = np.linalg.norm(model.residuals(*columns, geometry=rigid), axis=1)
@@ -131,7 +130,7 @@ def tool_error(kept: Any, corrected: Any, rows: Dataset, reference: Floats | Non
     poses = reference[at_random(len(reference), MIXES)]
     if not isinstance(corrected, KinematicChain):
         return rms(np.array([_expected_error(corrected, rows, poses, noisy=False)]))
-    if corrected.filling_weights() is not None:
+    if not corrected.knows_its_error_:
         return None
     # A nominal arm is also off by the correction that was not kept.
     frame = rows.instrument.frame

@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,9 +7,15 @@ import pytest
 from armlearn import KinematicChain, MixtureOfGaussians
 from armlearn.arrays import rms_length
 from armlearn.calibration.assess import assess
-from armlearn.calibration.validation import held_out_folds, pose_groups
+from armlearn.calibration.validation import (
+    cross_validated_error,
+    fitted,
+    held_out_folds,
+    pose_groups,
+)
 from armlearn.data.dataset import Dataset
 from armlearn.instruments import Point
+from armlearn.kinematics.urdf import Urdf
 from armlearn.report.summary import calibration_summary
 from armlearn.sim.arm import SimulatedArm
 from armlearn.sim.builtin import BUILT_IN
@@ -72,3 +79,44 @@ def test_a_nominal_arm_is_expected_to_miss_by_the_correction_that_was_not_kept()
     found = assess(KinematicChain(nominal), rows, nominal, verdict="no gain")
     real = rms_length(found.model.predict(truth.joints) - truth.tips)
     assert found.results["tool_error_predicted"] == pytest.approx(real, rel=0.15)
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_rows_that_the_frame_and_the_marker_use_up_claim_no_error(count):
+    nominal, rows, truth = simulated(np.random.default_rng(0).random((count, 6)))
+    found = assess(KinematicChain(nominal), rows, nominal, truth=truth)
+    assert found.results["tool_error_predicted"] is found.results["rms_error_predicted"] is None
+    tips, std = found.corrected.predict(truth.joints, return_std=True)
+    assert rms_length(std) > rms_length(tips - truth.tips)
+
+
+@pytest.mark.parametrize(("count", "most"), [(6, 1.6), (40, 1.25), (300, 1.25)])
+def test_the_chain_expects_the_error_that_it_has(count, most):
+    ratios = []
+    for seed in range(5):
+        nominal, rows, truth = simulated(np.random.default_rng(seed).random((count, 6)), seed)
+        model = fitted(KinematicChain(nominal), rows)
+        tips, std = model.predict(truth.joints, return_std=True)
+        own = model.expected_error(truth.joints, noise=False)
+        assert rms_length(std) == pytest.approx(own)
+        ratios.append(
+            np.array([own, model.tool_error(truth.joints)]) / rms_length(tips - truth.tips)
+        )
+    assert (np.median(ratios, axis=0) > 0.8).all() and (np.median(ratios, axis=0) < most).all()
+
+
+@pytest.mark.parametrize(("joint_noise", "sensor_noise"), [(2e-3, 1e-4), (0.0, 1e-3)])
+def test_shots_at_one_stop_are_one_visit(joint_noise, sensor_noise):
+    rng = np.random.default_rng(0)
+    nominal = Urdf.read(BUILT_IN["six-axis"]).geometry()
+    real = replace(nominal, drive_offset=rng.normal(0, 0.01, 6))
+    joints, anywhere = rng.uniform(nominal.low, nominal.high, (2, 40, 6))
+    stops = real.tips(joints + rng.normal(0, joint_noise, joints.shape)).repeat(3, axis=0)
+    shots = stops + rng.normal(0, sensor_noise, stops.shape)
+    shots[7] += 0.05
+    rows = Dataset(joints.repeat(3, axis=0), shots, np.arange(120))
+    one, three = (fitted(KinematicChain(nominal), some) for some in (rows[::3], rows))
+    misses = [rms_length(each.predict(anywhere) - real.tips(anywhere)) for each in (one, three)]
+    assert misses[1] < 1.05 * misses[0]
+    assert three.outliers_.tolist() == [7]
+    assert three.expected_error() == pytest.approx(cross_validated_error(three, rows), rel=0.2)

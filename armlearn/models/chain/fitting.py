@@ -20,6 +20,7 @@ from armlearn.models.chain.jacobian import Jacobian
 from armlearn.models.chain.layout import Layout
 from armlearn.models.chain.posterior import Posterior
 from armlearn.models.chain.robust import FEWEST_TO_JUDGE, kept, row_weights, weights_by_length
+from armlearn.models.chain.unexplained import Unexplained, unexplained
 from armlearn.models.linear_rule import chunks, whitened
 
 # A long table is fitted on samples of these sizes first, which leaves it only a few costly rounds.
@@ -58,7 +59,7 @@ class Fit:
         estimate, weights = _start(layout, rows, gear_errors)
         count = len(weights)
         sizes = [size for size in SAMPLES if 2 * size < count and layout.terms_per_joint]
-        first, *later = [*(sample(rows.setup, size) for size in sizes), np.arange(count)]
+        first, *later = [*(np.sort(sample(rows.setup, size)) for size in sizes), np.arange(count)]
         fit = cls(estimate, rows.take(first), weights[first]).refined(MOST_ROUNDS, wary=WARY_ROUNDS)
         for chosen in later:
             part = rows.take(chosen)
@@ -83,22 +84,36 @@ class Fit:
         return np.flatnonzero(kept(self.weights) == 0)
 
     @property
+    def spare_equations(self) -> float:
+        """Those that the free parameters leave, which alone show how large the errors are."""
+        layout = self.estimate.layout
+        free = self.posterior.determined[layout.priors[1] == FIXED].sum()
+        return float(self.posterior.visits.count * layout.instrument.equations - free)
+
+    @property
     def optimism(self) -> float:
         """The factor by which variances run low, since the scales were fitted to the same rows.
 
-        As in Akaike's criterion, each fitted scale costs one equation.
+        As in Akaike's criterion, each fitted scale costs one of the spare equations. The scales'
+        own prior is worth a fraction of one.
         """
         layout = self.estimate.layout
         used = [scales[units > 0] for units, scales in (layout.priors, layout.noises)]
         fitted = np.setdiff1d(np.concatenate(used), FIXED)
-        return 1 + len(fitted) / (len(self.weights) * layout.instrument.equations)
+        prior = layout.hyperprior.precision.sum() / 2
+        return float(1 + len(fitted) / (self.spare_equations + prior))
+
+    @cached_property
+    def unexplained(self) -> Unexplained:
+        return unexplained(self.posterior)
 
     def covariances(self, count: int, jacobian: Callable[[slice], Jacobian]) -> Floats:
-        """J P Jᵀ and N, (2, count, k, k), where `jacobian` gives a chunk of the rows."""
+        """J P Jᵀ, N and the joints' part of N, (3, count, k, k). `jacobian` gives a chunk."""
         layout = self.estimate.layout
         parts = map(jacobian, chunks(count, layout.instrument.equations * layout.count))
-        pairs = [(self.posterior.output_covariance(part.dense()), part.noise()) for part in parts]
-        return np.concatenate(pairs, axis=1) * self.optimism
+        own = self.posterior.output_covariance
+        triples = [(own(part.dense()), part.noise(), part.joint_noise()) for part in parts]
+        return np.concatenate(triples, axis=1) * self.optimism
 
     def held_out_variances(self) -> Floats:
         """As cross-validation would find them: the mean variance of the fit, and of the noise."""

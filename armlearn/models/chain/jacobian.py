@@ -138,3 +138,8 @@ class Jacobian:
     def noise(self) -> Floats:
         """The covariance N (n, k, k) of a measurement: the sensor's, and the joints' carried on."""
         return self.sources @ self.sources.mT
+
+    def joint_noise(self) -> Floats:
+        """The joints' part of `noise`."""
+        sources = self.sources[:, :, -self.joints.shape[2] :]
+        return sources @ sources.mT

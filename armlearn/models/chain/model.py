@@ -47,6 +47,8 @@ MOST_AHEAD = 1000
 SCORED_POSES = 1024
 TYPICAL_POSES = 400
 MATCHED_POSES = 4096
+# A variance that rests on no more equations than this has itself no finite variance.
+FEWEST_SPARE = 4
 
 
 class View(NamedTuple):
@@ -217,7 +219,8 @@ class KinematicChain(Regressor):
                 )
             return Jacobian.of_goal(estimate, joints[part], Goal(), some)
 
-        covariances = fit.covariances(len(joints), jacobian)[0]
+        own, _, by_joints = fit.covariances(len(joints), jacobian)
+        covariances = own + fit.unexplained.lasting * by_joints
         if not in_sensor:
             turn = (
                 view.from_base[: mean.shape[1], :3]
@@ -361,6 +364,13 @@ class KinematicChain(Regressor):
         """Measured minus fitted (n, k), each row in its own setup's frame."""
         return self._fitted.estimate.linearised(self._fitted.rows).residual
 
+    @property
+    def knows_its_error_(self) -> bool:
+        """Whether the rows are enough for `std` and the expected errors to be more than a guess."""
+        # Without a URDF, too few rows fit some wrong arm exactly, and that arm is sure of itself.
+        found = self.n_rows_ >= sanity.FEWEST_POSES and self.filling_weights() is None
+        return (found or self.geometry is not None) and self._fitted.spare_equations > FEWEST_SPARE
+
     def rigid_geometry(self, poses: ArrayLike | None = None) -> Geometry:
         """For export: the geometry that, driven by the angles as read, best matches the model.
 
@@ -386,8 +396,8 @@ class KinematicChain(Regressor):
 
         Args:
             poses: Where. By default at poses like those measured, as cross-validation would.
-            noise: Include the noise of the sensor and the joints, and with it whatever the model
-                cannot express. Without it, this is the fit's own error.
+            noise: Include the scatter of the sensor and the joints. Without it, this is the fit's
+                own error, and what it is taken to have no term for.
             more: After this many further measurements, chosen by the variance criterion.
             setup: In whose sensor frame `poses` are measured, as in `predict`.
         """
@@ -396,6 +406,8 @@ class KinematicChain(Regressor):
             raise InputError(f"more is {more!r}; give a whole number from 0 to {MOST_AHEAD}")
         if poses is None:
             own, noisy = fit.held_out_variances()
+            by_joints = fit.optimism * np.square(fit.posterior.sources[..., -self.n_features_in_ :])
+            by_joints = by_joints.sum() / len(by_joints)
         else:
             at = finite_rows(poses, self.n_features_in_, "poses", copy=False)
             scored = at_random(len(at), SCORED_POSES)
@@ -404,12 +416,15 @@ class KinematicChain(Regressor):
             def jacobian(part: slice) -> Jacobian:
                 return Jacobian.at(fit.estimate, at[scored[part]], None, places[scored[part]])
 
-            own, noisy = np.einsum("cnii->c", fit.covariances(len(scored), jacobian)) / len(scored)
+            covariances = fit.covariances(len(scored), jacobian)
+            own, noisy, by_joints = np.einsum("cnii->c", covariances) / len(scored)
         if more:
             pool = self.reference_[:TYPICAL_POSES]
             plan = Plan.of(fit.posterior, moment_over(fit.estimate, pool, self.goal))
             own *= plan.after_choosing(more, pool).mean_variance / plan.mean_variance
-        return float(np.sqrt(max(own, 0.0) + noise * noisy))
+        if noise:
+            return float(np.sqrt(max(own, 0.0) + noisy + fit.posterior.shot_variance()))
+        return float(np.sqrt(max(own, 0.0) + fit.unexplained.lasting * by_joints))
 
     def tool_error(self, poses: ArrayLike) -> float:
         """The RMS distance, at `poses`, between the goal's predicted place and its real one.
@@ -421,10 +436,10 @@ class KinematicChain(Regressor):
         at = at[at_random(len(at), SCORED_POSES)]
 
         def jacobian(part: slice) -> Jacobian:
-            found = Jacobian.of_goal(fit.estimate, at[part], self.goal or Goal())
-            return replace(found, sources=found.sources[:, :, -at.shape[1] :])
+            return Jacobian.of_goal(fit.estimate, at[part], self.goal or Goal())
 
-        return float(np.sqrt(np.einsum("cnii->", fit.covariances(len(at), jacobian)) / len(at)))
+        own, _, by_joints = np.einsum("cnii->c", fit.covariances(len(at), jacobian)) / len(at)
+        return float(np.sqrt(own + fit.unexplained.whole * by_joints))
 
     def corrections(self) -> list[findings.Correction]:
         """Every fitted number that has a physical name, with its uncertainty."""

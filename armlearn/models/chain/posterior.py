@@ -15,6 +15,7 @@ from armlearn.errors import InputError
 from armlearn.models.chain.estimate import Estimate, Rows
 from armlearn.models.chain.jacobian import Jacobian
 from armlearn.models.chain.robust import kept
+from armlearn.models.chain.visits import SAME_STOP, Visits
 from armlearn.models.linear_rule import chunks, whitened
 
 # Past this many equations per parameter, a row's leverage is taken to follow from its weight.
@@ -42,6 +43,8 @@ def inverse_factor(gram: Floats) -> Floats:
 class Posterior:
     """What `rows`, each with its noise divided by its weight, say about the parameters.
 
+    The shots of one visit count as their mean, and the noise is that of such a mean.
+
     Attributes:
         step: (p,) from the estimate to the posterior's mean.
         progress: The squared length of `step`, in posterior standard deviations.
@@ -59,7 +62,9 @@ class Posterior:
         count = len(weights)
         self._k = k = layout.instrument.equations
         self._units = np.where(estimate.prior_std > 0, estimate.prior_std, np.inf)
-        self._root_kept = np.sqrt(kept(weights))[:, None]
+        stops = np.rint(rows.joints / (SAME_STOP * layout.joint_units))
+        self.visits = Visits(np.column_stack([stops, rows.approach, rows.setup]), weights)
+        self._root_kept = np.sqrt(kept(weights) / self.visits.shots)[:, None]
         self.residuals = np.empty((count, k))
         self._whitening = np.empty((count, k, k))
         self.sources = np.empty((count, k, len(layout.noises[0])))
@@ -76,7 +81,7 @@ class Posterior:
         self.sources[part] = jacobian.sources
         identity = np.tile(np.eye(self._k), (len(jacobian.sources), 1, 1))
         self._whitening[part] = whitened(identity, jacobian.noise()).reshape(identity.shape)
-        mixing = self._whitening[part] * np.sqrt(self.weights[part])[:, None, None]
+        mixing = self._whitening[part] * np.sqrt(self.visits.shares[part])[:, None, None]
         residuals = self._whiten(jacobian.residuals, part) * self._root_kept[part]
         return jacobian.scaled(mixing, self.estimate.prior_std), residuals
 
@@ -122,13 +127,18 @@ class Posterior:
 
     @cached_property
     def _freedom(self) -> Floats:
-        """I minus each row's own block (n, k, k) of the hat matrix."""
+        """For each row, I minus its visit's block (n, k, k) of the hat matrix."""
+        others = np.multiply.outer(self.visits.shots - 1, np.eye(self._k))
+        return np.asarray(self.visits.total(self._row_freedom()) - others)
+
+    def _row_freedom(self) -> Floats:
         if self._few:
             blocks = self._inverse.T.reshape(*self.residuals.shape, -1)
             return blocks @ blocks.mT
         if not self.even:
             return self._exact_freedom(self._design)
-        leverage = self.weights * self.determined.sum() / (self._k * self.weights.sum())
+        shares = self.visits.shares
+        leverage = shares * self.determined.sum() / (self._k * shares.sum())
         freedom: Floats = np.multiply.outer(1 - leverage, np.eye(self._k))
         # A row that is far off may just lie where no other does, which only its leverage shows.
         doubted = np.flatnonzero(self.weights < DOUBTED)
@@ -146,7 +156,7 @@ class Posterior:
         """The whitened residuals (n, k) that `step` leaves."""
         if self.even:
             return self._whiten(self.estimate.stepped(self.step).linearised(self.rows).residual)
-        moved = self._moved.reshape(self.residuals.shape) / np.sqrt(self.weights)[:, None]
+        moved = self._moved.reshape(self.residuals.shape) / np.sqrt(self.visits.shares)[:, None]
         return np.asarray(self._whiten(self.residuals) - moved)
 
     def cost(self, estimate: Estimate) -> float:
@@ -157,25 +167,35 @@ class Posterior:
         return float(np.square(self._whiten(residuals) * self._root_kept).sum() + prior)
 
     def distances(self) -> Floats:
-        """Each row's squared Mahalanobis distance (n,) from what all the others predict."""
+        """Each row's squared Mahalanobis distance (n,) from what all other visits predict."""
         freedom = self._freedom
-        spread = freedom - (1 - self.weights[:, None, None]) * (freedom @ freedom)
-        white = whitened(self._left[:, :, None], spread).reshape(self.residuals.shape)
-        return np.asarray(np.vecdot(white, white) * self.weights)
+        weights = self.visits.weights
+        spread = freedom - (1 - weights[:, None, None]) * (freedom @ freedom)
+        mean = self.visits.mean(self._left)
+        # A shot may have as many times the mean's variance as there are shots.
+        left = mean + np.matvec(freedom, self._left - mean) / np.sqrt(self.visits.shots)[:, None]
+        white = whitened(left[:, :, None], spread).reshape(self.residuals.shape)
+        return np.asarray(np.vecdot(white, white) * weights)
+
+    def shot_variance(self) -> float:
+        """The mean squared distance of a shot from its visit's mean."""
+        apart = self.residuals - self.visits.mean(self.residuals)
+        return float(np.vecdot(apart, apart) @ kept(self.weights) / self.weights.sum())
 
     def held_out_variances(self) -> tuple[Floats, Floats]:
         """For each row (n,), the total variance of the fit without it, and that of its noise."""
         noise = self.sources @ self.sources.mT
         colouring = noise @ self._whitening.mT
         excess = np.linalg.inv(self._freedom) - np.eye(self._k)
-        fit = np.einsum("nij,nij->n", colouring @ excess, colouring) / self.weights
+        fit = np.einsum("nij,nij->n", colouring @ excess, colouring) / self.visits.weights
         return np.maximum(fit, 0.0), np.einsum("nii->n", noise)
 
     def refitted_log_scales(self) -> Floats:
         """After one step of `Hyperprior.refitted`, on the parameters and the sources of noise."""
         layout = self.estimate.layout
         sources = self._whitening @ self.sources * self._root_kept[:, :, None]
-        noise_squares = np.square(np.einsum("nkc,nk->nc", sources, self._left)).sum(axis=0)
+        left = self.visits.mean(self._left)
+        noise_squares = np.square(np.einsum("nkc,nk->nc", sources, left)).sum(axis=0)
         noise_determined = np.einsum("nkc,nkc->c", self._freedom @ sources, sources)
         count = len(self.estimate.scales)
         scales = np.append(layout.priors[1], layout.noises[1]) % count
