@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
+from functools import cached_property, partial
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 RigName = str | PathLike[str] | None
 # The model's own methods whose first argument is joints.
 TAKE_JOINTS = ("true_poses", "expected_error", "rigid_geometry", "feasible", "score")
+# A sum of squared angles that every arm accepts.
+SURELY_RADIANS = (2 * np.pi) ** 2
 REFIT = ("fit", "fit_sockets")
 
 
@@ -135,6 +137,10 @@ class Run:
             how: `tool`, `in_order`, a chain's `approach`, `setup` and `offset`, and for a table
                 the arguments of `predict_table`.
         """
+        # A control loop's call: the chain checks the shape, and angles so small are radians.
+        is_plain = type(X) is np.ndarray and X.dtype == np.float64 and not how
+        if is_plain and self._only_turns and np.vdot(X, X) < SURELY_RADIANS:
+            return self._arm.predict(X, return_std, frame)
         if not is_table(X) and "out" not in how:
             return self._arm.predict(self._arm.known.checked(X, "X"), return_std, frame, **how)
         table = self.predict_table(X, frame=frame, **how)
@@ -332,6 +338,10 @@ class Run:
     def _refit(self, fit: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         self._refitted = True
         return fit(*arguments, **keywords)
+
+    @cached_property
+    def _only_turns(self) -> bool:
+        return self._arm.is_chain and not self.model.geometry_.sliding.any()
 
     def _joints(self, source: TableLike) -> Floats:
         return read_poses(source, self._arm.known, table_options(self._arm, {})).joints

@@ -23,7 +23,9 @@ def load_arm(folder: RunFolder) -> CalibratedArm:
     migrate_motors(folder, record)
     journal = folder.journal(record)
     measured = partial(_measured, journal, record)
-    urdf = Urdf.read(folder / NOMINAL_URDF) if (folder / NOMINAL_URDF).exists() else None
+    path = (folder / NOMINAL_URDF).absolute()
+    # Files are read now, as a later fit may replace them, and parsed when they are first needed.
+    urdf = partial(Urdf.parse, Urdf.source_of(path), path) if path.exists() else None
     taught = read_taught(folder)
     if (folder / MODEL).exists():
         model = folder.model(record)
@@ -37,7 +39,7 @@ def load_arm(folder: RunFolder) -> CalibratedArm:
         )
     saved = record.results or {}
     verdict = saved.get("verdict") if saved.get("scored_by") == "test" else None
-    arm = calibrate(record, measurements, urdf, verdict=verdict)
+    arm = calibrate(record, measurements, urdf() if urdf else None, verdict=verdict)
     if saved.get("measurements") == len(measurements):
         arm.record.results = saved
     return replace(arm, visits=journal.visits, taught=taught)

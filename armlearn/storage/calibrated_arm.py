@@ -15,6 +15,7 @@ from armlearn.data.journal import Visit
 from armlearn.data.tables.known_arm import KnownArm
 from armlearn.data.tables.poses import approach_in_order
 from armlearn.errors import InputError
+from armlearn.instruments import rebuild
 from armlearn.kinematics.geometry import Geometry
 from armlearn.kinematics.inverse.black_box import solve_function
 from armlearn.kinematics.inverse.solution import Solution, per_target
@@ -59,7 +60,7 @@ class CalibratedArm:
 
     record: Record
     model: Any
-    urdf: Urdf | None
+    urdf: Deferred[Urdf | None] = Deferred()
     measurements: Deferred[Dataset] = Deferred()
     # The journal's, with those at which nothing was measured.
     visits: Deferred[Sequence[Visit]] = Deferred(())
@@ -252,13 +253,17 @@ class CalibratedArm:
         stand = np.median(self.measurements.joints, axis=0)
         return Space(np.where(held, stand, space.low), np.where(held, stand, space.high))
 
+    @cached_property
+    def _usual_frame(self) -> str:
+        return rebuild(self.record.instrument).frame
+
     def _view(self, frame: Frame) -> tuple[Any, float]:
         """`frame` as the model knows it, and the scale that is applied after it."""
         if isinstance(frame, str) and frame not in ("sensor", "base", "table"):
             raise InputError(f"the frame is {frame!r}; choose from sensor, base, table")
         if isinstance(frame, str) and frame == "table":
             return self.frames.table_from_base, self.frames.scale
-        return self.measurements.instrument.frame if frame is None else frame, 1.0
+        return self._usual_frame if frame is None else frame, 1.0
 
     def _offset(self, tool: Tool, offset: ArrayLike | None) -> ArrayLike | None:
         """The point of the tip link to aim; None for the marker, which is all that others know."""

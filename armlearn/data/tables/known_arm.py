@@ -99,16 +99,9 @@ class KnownArm:
         ends = np.where(np.isinf(ends), np.where(self.sliding, ENDLESS_SLIDE, ENDLESS_TURN), ends)
         return np.where(self.sliding, 3 * ends + 0.1, np.maximum(ends, 2 * np.pi) + ANGLE_SLACK)
 
-    @cached_property
-    def _surely_small(self) -> float:
-        return float(self.largest.min()) ** 2
-
     def checked(self, array: ArrayLike, name: str = "joints") -> Floats:
         """One pose or many as (n, joints), unless they cannot be radians and metres."""
         joints = finite_rows(array, len(self.names), name, copy=False)
-        # One quick pass clears nearly every single pose.
-        if np.vdot(joints, joints) < self._surely_small:
-            return joints
         beyond = np.abs(joints) > self.largest
         if np.count_nonzero(beyond):
             row, joint = np.argwhere(beyond)[0]

@@ -35,21 +35,28 @@ class Urdf:
     source: bytes
     path: Path | None = None
 
-    @classmethod
-    def read(cls, path: str | PathLike[str]) -> Self:
+    @staticmethod
+    def source_of(path: str | PathLike[str]) -> bytes:
         try:
             with Path(path).open("rb") as file:
-                source = file.read(document.MAX_BYTES + 1)
+                return file.read(document.MAX_BYTES + 1)
         except OSError as error:
             raise InputError(f"cannot read the URDF {path}: {error.strerror}") from None
-        try:
-            return cls.parse(source, Path(path).absolute())
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+
+    @classmethod
+    def read(cls, path: str | PathLike[str]) -> Self:
+        return cls.parse(cls.source_of(path), Path(path))
 
     @classmethod
     def parse(cls, source: bytes, path: Path | None = None) -> Self:
         """From a file's bytes. Relative mesh names start from the folder of `path`."""
+        try:
+            return cls._parse(source, path and path.absolute())
+        except InputError as error:
+            raise InputError(f"{path}: {error}" if path else str(error)) from None
+
+    @classmethod
+    def _parse(cls, source: bytes, path: Path | None) -> Self:
         _, robot = document.parse(source)
         links, joints = _read_all(robot, "link", Link.read), _read_all(robot, "joint", Joint.read)
         root, ordered = _order_tree(links, joints)
