@@ -19,7 +19,7 @@ import pybullet
 from joblib import Parallel, delayed
 from scipy.spatial.transform import Rotation
 
-from armlearn.errors import HardwareError, UnsafeMoveError
+from armlearn.errors import ArmlearnError
 from armlearn.hardware.drivers.joints import Joints
 from armlearn.live.request import Request
 from armlearn.live.run import learn
@@ -151,7 +151,7 @@ def run_with(file, reversed_joints, zeros, stalk, start, seed, budget):
         with closing(rig.env):
             try:
                 learn(rig, Request(seed=seed, budget=budget), run_folder)
-            except (HardwareError, UnsafeMoveError) as error:
+            except ArmlearnError as error:
                 message = str(error)
             faults = simulated.fault_sizes()
         world = world_of(file, zeros + faults["joint_offset"], stalk, folder)

@@ -46,7 +46,11 @@ def at_end(loop: Loop) -> bool:
     """
     tolerance = _tolerance(loop)
     distances = []
-    for visit, distance in _repeats(loop, _measured(loop)[: -EARLY // 2][:EARLY], loop.budget + 1):
+    guard = loop.rig.guard
+    # The first poses were taken before the marker was placed, and may be inside its margin.
+    earlier = _measured(loop)[: -EARLY // 2]
+    earlier = [v for v in earlier if guard is None or guard.free(v.commanded[None])[0]][:EARLY]
+    for visit, distance in _repeats(loop, earlier, loop.budget + 1) if earlier else ():
         loop.keep(visit)
         if distance <= tolerance:
             logger.info(f"An early pose, measured again, repeats to {millimetres(distance)}.")

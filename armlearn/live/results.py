@@ -51,13 +51,18 @@ def write_run(
             "measured, too few for a model; check the sensor, and resume with a larger --budget"
         )
     urdf = Urdf.read(rig.urdf) if rig.urdf else None
-    arm = calibrate(record, loop.rows(), urdf, truth=truth, reference=reference)
-    if moved and not arm.results.get("setup_starts"):
+    try:
+        arm = calibrate(record, loop.rows(), urdf, truth=truth, reference=reference)
+        if moved and not arm.results.get("setup_starts"):
+            raise InputError("the measurements do not show when something moved")
+    except InputError as error:
+        if not moved:
+            raise
         raise InputError(
             "early poses, measured again at the end, do not repeat, so the sensor, the base or the "
-            "marker has moved, and the measurements do not show when. If the marker slipped, begin "
-            f"again; otherwise resume with --budget {len(visits) + FEWEST_POSES} or more"
-        )
+            "marker has moved, and cannot be placed yet. If the marker slipped, begin again; "
+            f"otherwise resume with --budget {len(visits) + FEWEST_POSES} or more"
+        ) from error
     arm.results.update(more)
     random = [] if rig.file else _random_curves(loop, record, reference)
     if random:

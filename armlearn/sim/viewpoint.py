@@ -21,6 +21,8 @@ FACING, FACING_AT_START = np.cos(np.radians([72, 50]))
 # Depth noise grows as the square of distance, so each step back must bring this share into view.
 COST_OF_FRAMING = 0.02
 SAMPLE_POSES = 400
+# Along the side of a marker.
+FEWEST_PIXELS, ENOUGH_PIXELS = 20, 40
 
 
 class Viewpoint(NamedTuple):
@@ -30,7 +32,7 @@ class Viewpoint(NamedTuple):
 
 
 def choose_viewpoint(
-    arm: SimulatedArm, poses: Floats, half_view: Floats, marker_side: float
+    arm: SimulatedArm, poses: Floats, half_view: Floats, marker_side: float, focal_px: float
 ) -> Viewpoint:
     """See the present pose and as many `poses` as possible. Only the URDF is consulted.
 
@@ -60,6 +62,11 @@ def choose_viewpoint(
         scores = seen + 2 * start_seen + board_seen - COST_OF_FRAMING * step
         options.append((scores.max(), camera, faces[scores.argmax()]))
     _, camera, face = max(options, key=lambda option: option[0])
+    start = camera[:3] @ np.append(points[0], 1.0)
+    if marker_side * focal_px / start[2] < FEWEST_PIXELS:
+        # From where it sees the whole arm, it could not read the marker.
+        ahead = camera[:3, :3].T @ start / np.linalg.norm(start)
+        camera = _looking(points[0] - ahead * marker_side * focal_px / ENOUGH_PIXELS, ahead)
     mount = Rotation.align_vectors([face], [UP])[0].as_matrix()
     return Viewpoint(camera, mount, shifted_by(board))
 

@@ -14,9 +14,10 @@ from armlearn.hardware.sensors.settings import CameraSettings
 from armlearn.kinematics.clearance import Clearance
 from armlearn.kinematics.transforms import shifted_by
 from armlearn.kinematics.urdf import Urdf
-from armlearn.rig import make_env
+from armlearn.rig import make_env, open_rig
 from armlearn.sim.builtin import BUILT_IN
 from tests.hardware.sensors.scenes import LENS, FakeCapture, board, facing, image, marker
+from tests.rig.files import copy_rig
 
 SETTINGS = CameraSettings(kind="camera", marker_size_mm=40, board_square_mm=25)
 HERE, THERE = facing([0.1, -0.05, 0.35], [25, -30, 40]), facing([-0.1, 0.05, 0.4], [0, 30, 0])
@@ -201,3 +202,9 @@ def test_the_emulated_camera_has_the_users_lens_and_a_board(tmp_path):
     assert angle_deg(found, true) < 0.4
     LENS.write(tmp_path / "camera.json")
     assert emulated(tmp_path)[1].read()[1].shape == (540, 960)
+
+
+def test_the_emulated_camera_comes_near_enough_to_read_a_small_marker(tmp_path):
+    path = copy_rig("feetech", tmp_path, ("marker_size_mm = 50.0", "marker_size_mm = 10.0"))
+    with open_rig(path, emulate=True).env as env:
+        assert env.sensor.measure() is not None

@@ -40,7 +40,8 @@ class EmulatedCamera(CameraSensor, SimulatedSensor):
         path = folder / settings.intrinsics.expanduser()
         believed = Intrinsics.read(path) if path.exists() else WEBCAM
         half_view = np.array([believed.width / believed.fx, believed.height / believed.fy]) / 2
-        self._viewpoint = choose_viewpoint(arm, poses, half_view, settings.marker_size_mm / 1000)
+        side = settings.marker_size_mm / 1000
+        self._viewpoint = choose_viewpoint(arm, poses, half_view, side, believed.fx)
         arm.tool_from_marker_rotation = self._viewpoint.tool_from_marker_rotation
         # As in a driver, the oldest frame comes out first. Each is where the marker then was.
         self._queue: deque[Floats | None] = deque([None] * QUEUED_FRAMES)
