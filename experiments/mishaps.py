@@ -257,6 +257,8 @@ def draw(seed):
         listed = listed[: len(kept)]
 
     turning = np.flatnonzero(~arm.slides)
+    # The joint that each column shows, counted from 1.
+    holds = np.arange(joints) + 1
     if "coupled" in kinds:
         j = rng.choice(turning[1:][np.diff(turning) == 1])
         note("coupled", j + 1, j)
@@ -265,19 +267,20 @@ def draw(seed):
         pair = np.sort(rng.choice(turning, 2, replace=False))
         note("swapped", *pair + 1)
         shown[:, pair] = shown[:, pair[::-1]]
+        holds[pair] = holds[pair[::-1]]
     if "flipped" in kinds:
         j = rng.integers(joints)
-        note("flipped", j + 1)
+        note("flipped", holds[j])
         shown[:, j] *= -1
     if "scaled" in kinds:
         j = rng.integers(joints)
         factor = (1 + log_uniform(rng, 0.01, 1)) ** rng.choice([-1, 1])
-        note("scaled", j + 1, factor=round(factor, 3))
+        note("scaled", holds[j], factor=round(factor, 3))
         shown[:, j] *= factor
     if "shifted" in kinds:
         j = rng.choice(turning)
         degrees = rng.choice([-1, 1]) * rng.choice([90, 180, *[log_uniform(rng, 2, 180)] * 2])
-        note("shifted", j + 1, degrees=round(degrees))
+        note("shifted", holds[j], degrees=round(degrees))
         shown[:, j] += np.radians(degrees)
     if "length unit" in kinds:
         unit = str(rng.choice(list(LENGTH_UNITS)))

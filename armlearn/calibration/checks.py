@@ -124,6 +124,9 @@ def remarks(assessment: Assessment, nominal: Geometry | None, moves: list[Move])
             map(rows.place, aside) if rows.files is not None else [list_lines(rows.lines[aside])]
         )
         yield f"set aside {len(aside)} of {len(rows)} rows: {'; '.join(places)}"
+    model = assessment.corrected
+    if isinstance(model, KinematicChain) and len(run := sanity.run_set_aside(model.fit_)):
+        yield sanity.in_a_row(run, _wording(rows))
     if last_row_misses(assessment):
         yield (
             f"the last row, {rows.place(len(rows) - 1)}, misses. That may be a slip, or the "

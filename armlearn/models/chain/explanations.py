@@ -32,6 +32,11 @@ ROWS_TRIED = 40
 MOST_ROUNDS = 4
 # The log odds that settle a question.
 DECISIVE = 3.0
+# Real arms drift, and a step below this many times the error changes no prediction by much.
+LEAST_STEP = 1.2
+# Readings that do not place the sensor, such as sockets, mimic a step with any error of the arm.
+# There, a step must cut the error by this factor.
+GAIN_IN_BASE = 2.5
 LAG_CHANCE = 0.02
 # In radians or arm sizes.
 LARGE_CORRECTION = 0.08
@@ -174,10 +179,16 @@ class Search:
         return replace(self._explained(present), unsure=unsure)
 
     def _matters(self, rival: Explanation, before: Explanation) -> bool:
-        """Real arms drift. A step that is lost in the error changes no prediction by much."""
-        if rival.hypothesis.steps == before.hypothesis.steps:
-            return True
-        return rival.moves[-1].size > min(rival.error, before.error)
+        """Whether it changes enough to tell the user of."""
+        if rival.hypothesis.steps != before.hypothesis.steps:
+            if self.layout.instrument.frame != "sensor":
+                return rival.error < before.error / GAIN_IN_BASE
+            return rival.moves[-1].size > LEAST_STEP * min(rival.error, before.error)
+        mistakes = rival.hypothesis.misreading
+        if mistakes != before.hypothesis.misreading and mistakes:
+            fewer = len(rival.fit.outliers) < len(before.fit.outliers) - 1
+            return fewer or not all(mistake.is_small for mistake in mistakes)
+        return True
 
     def _table(self, rows: Ints | slice, lag: Lag) -> ShownRows:
         assert self._points is not None
@@ -242,6 +253,8 @@ class Search:
                     yield present._replace(steps=(*present.steps, Step(row, part)))
 
     def _lagging(self, present: Hypothesis) -> Iterator[Hypothesis]:
+        if self.layout.instrument.frame != "sensor":
+            return
         rows = self._as_meant(present.misreading)
         own = self._longest(present)
         points = self.layout.instrument.points(rows.readings[own])
@@ -265,11 +278,12 @@ class Search:
             return rows[places.round().astype(np.int64)]
 
         table = self._table(spread(own), present.lag)
-        found = [present._replace(misreading=each) for each in table.likeliest(lost)]
+        small = self._fit is not None and len(self._fit.outliers) > 1
+        found = [present._replace(misreading=each) for each in table.likeliest(lost, small)]
         if np.array_equal(self._shown, self.rows.joints):
             found = [each if each.misreading else present for each in found]
         rivals = [each for each in found if each != present]
-        if not lost or (found and not rivals and not self._fit) or self._any_fits(found):
+        if not lost or (present in found and (not self._fit or self._any_fits([present]))):
             return rivals
         if table.length_unit and table.points.shape[1] == 3:
             arm = misreadings.seen_from_wrist(table.geometry, table.shown, table.points)
@@ -278,7 +292,7 @@ class Search:
         # A step or a lag hides a misreading from all the rows, but not from those at one end.
         third = max(len(own) // 3, FEWEST_POSES)
         ends = [(own[:third], 0), *((own[-third - 1 : -1], shift) for shift in (0, 1, -1))]
-        for rows, shift in ends:
+        for rows, shift in ends if self.layout.instrument.frame == "sensor" else ():
             if self._any_fits(rivals):
                 break
             lag = Lag(0, shift) if shift else present.lag
@@ -296,8 +310,8 @@ def can_be_misread(layout: Layout, rows: Rows) -> bool:
     return layout.has_urdf and enough and layout.instrument.points(rows.readings) is not None
 
 
-def is_bent(fit: Fit) -> bool:
+def is_bent(fit: Fit, limit: float = LARGE_CORRECTION) -> bool:
     """Whether some part was moved by more than an arm is ever off its URDF."""
     units, scales = fit.estimate.layout.priors
-    large = np.abs(fit.estimate.values) > LARGE_CORRECTION * units
+    large = np.abs(fit.estimate.values) > limit * units
     return fit.estimate.layout.has_urdf and bool(large[scales != FIXED].any())

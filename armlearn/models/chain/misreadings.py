@@ -6,7 +6,7 @@ best few, and finds the size of any wrong zero or scale.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations, compress, islice
+from itertools import combinations, compress, islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,18 +15,21 @@ from armlearn.arrays import Bools, Floats
 from armlearn.kinematics.alignment import align
 from armlearn.kinematics.geometry import Geometry
 from armlearn.kinematics.transforms import shifted_by
-from armlearn.models.chain.evidence import hidden_zeros, weigh
+from armlearn.models.chain.evidence import Evidence, hidden_zeros, weigh
 from armlearn.units import UNITS
 
 BEAM = 10
 MOST_MISTAKES = 5
 WEIGHED = 8
 FITTED = 2
+TARGET_ROUNDS = 4
 # Minus the log of a mistake's chance. A flip is the likeliest, and wins where two fit alike.
 COMMON = 5.0
 RARE = 7.0
 # Of a zero or a scale, which could have had any other size.
 SIZED = 8.0
+# A rival that falls short by a whole mistake's cost explains nothing more.
+CLOSE = COMMON - 1
 # In the beam, each of those nats must cut the error by this factor.
 PENALTY = 1.03
 # Of the arm's reach: a reading that is off by more has not explained the table.
@@ -37,6 +40,8 @@ FEW_JOINTS = 8
 # The fit corrects a smaller zero or scale. A larger one would spoil the URDF and its limits.
 LARGE_ZERO = np.radians(20)
 LARGE_SCALE = 0.12
+# Where the fit sets rows aside rather than correct it, this share of those is named too.
+SMALLER = 0.1
 # In standard deviations.
 SIGNIFICANT = 3.0
 ANY_GEAR = 0.3
@@ -49,13 +54,14 @@ FIRST_SCALES = (0.55, 0.75, 1.35, 1.8)
 class Mistake(NamedTuple):
     """One way in which a table differs from its URDF. Those of different `parts` can go together.
 
-    joints = scale · M⁻¹ · shown + zero, where M is the identity plus every `change`.
+    shown = swaps · couplings · (joints − zero) / scale, before the `factors`.
     """
 
     words: str
     cost: float
     parts: tuple[str, ...]
-    change: tuple[tuple[int, int, int], ...] = ()  # row, column, and what is added there
+    coupling: tuple[int, ...] = ()  # a joint, and the sign with which it shows the one before
+    swap: tuple[int, ...] = ()  # two joints
     factors: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)  # on the table's angles, x, y and z
     joint: int | None = None  # whose scale or zero is wrong
     scale: float = 1.0
@@ -63,7 +69,12 @@ class Mistake(NamedTuple):
 
     @property
     def is_of_joints(self) -> bool:
-        return bool(self.change) or self.joint is not None
+        return bool(self.coupling or self.swap) or self.joint is not None
+
+    @property
+    def is_small(self) -> bool:
+        slight = abs(self.scale - 1) < LARGE_SCALE and abs(self.zero) < LARGE_ZERO
+        return self.joint is not None and bool(slight)
 
 
 Misreading = frozenset[Mistake]
@@ -111,22 +122,27 @@ def factors(misreading: Misreading) -> Floats:
 def joint_map(misreading: Misreading, joints: int) -> Floats:
     """The matrix (d, d + 1) from (joints, 1) to what the table shows."""
     matrix = np.eye(joints)
+    order = np.arange(joints)
     scales = np.ones(joints)
     zeros = np.zeros(joints)
     for mistake in misreading:
-        for row, column, amount in mistake.change:
-            matrix[row, column] += amount
+        if mistake.coupling:
+            j, sign = mistake.coupling
+            matrix[j, j - 1] = sign
+        order[list(mistake.swap)] = mistake.swap[::-1]
         if mistake.joint is not None:
             scales[mistake.joint] *= mistake.scale
             zeros[mistake.joint] += mistake.zero
-    return np.column_stack([matrix / scales, -matrix / scales @ zeros])
+    return np.column_stack([matrix / scales, -matrix / scales @ zeros])[order]
 
 
 def joint_rules(misreading: Misreading, joints: int) -> str:
     """As `--joint-map` takes them."""
     rules = []
     for row, (*weights, offset) in enumerate(joint_map(misreading, joints)):
-        terms = [f"{weight:+.4g}*J{j + 1}" for j, weight in enumerate(weights) if weight]
+        # As people write it: a sum in the joints' order, and a difference with its minus last.
+        order = sorted(np.flatnonzero(weights), key=lambda j: weights[j] < 0)
+        terms = [f"{weights[j]:+.4g}*J{j + 1}" for j in order]
         right = "".join(terms).replace("+1*", "+").replace("-1*", "-").lstrip("+")
         right += f"{np.degrees(offset):+.4g}deg" if offset else ""
         rules += [f"J{row + 1}={right}"] * (right != f"J{row + 1}")
@@ -135,24 +151,24 @@ def joint_rules(misreading: Misreading, joints: int) -> str:
 
 def seen_from_wrist(arm: Geometry, joints: Floats, points: Floats) -> Geometry:
     """The chain from the tip to the base, up to the fixed point that a sensor on the tip reads."""
-    frames = arm.tip_frames(joints)
-    # frame · (R point + t) = target is linear in R, t and the target.
-    turned = np.einsum(
-        "nij,nl->nijl", frames[:, :3, :3], np.pad(points, ((0, 0), (0, 1)), constant_values=1.0)
-    )
-    design = np.dstack(
-        [np.tile(np.eye(3), (len(points), 1, 1)), -turned.reshape(len(points), 3, -1)]
-    )
-    target = np.linalg.pinv(design.reshape(points.size, -1), 1e-3)[:3] @ frames[:, :3, 3].ravel()
-    return replace(
+    reverse = replace(
         arm,
         axes=-arm.axes[::-1],
         points=arm.points[::-1],
         prismatic=arm.prismatic[::-1],
         drive=arm.drive[::-1],
         drive_offset=arm.drive_offset[::-1],
-        base_from_tip=shifted_by(target),
+        base_from_tip=np.eye(4),
     )
+    # The point may be anywhere within reach, which is farther than one alignment moves it.
+    targets = arm.points[0] + arm.reach / 2 * np.array(list(product((-1, 0, 1), repeat=3)))
+    tables = np.broadcast_to(points, (len(targets), *points.shape))
+    for _ in range(TARGET_ROUNDS):
+        frames = reverse.tip_frames(joints) @ np.array(list(map(shifted_by, targets)))[:, None]
+        found = align(frames, tables)
+        targets = targets + found.offset
+    best = np.log(found.distances(frames, tables) + EXACT).mean(axis=1).argmin()
+    return replace(reverse, base_from_tip=shifted_by(targets[best]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,8 +192,11 @@ class ShownRows:
         points = self.points * scales[:, None, 1 : 1 + self.points.shape[1]]
         return shown @ np.linalg.inv(maps[:, :, :-1]).mT, points
 
-    def likeliest(self, thorough: bool) -> list[Misreading]:
-        """The few that suit the URDF best, if any does. The empty one may be among them."""
+    def likeliest(self, thorough: bool, small: bool = False) -> list[Misreading]:
+        """The few that suit the URDF best, if any does. The empty one may be among them.
+
+        With `small`, there is also one with zeros and scales that a fit would usually correct.
+        """
         found = sorted(self._searched(thorough), key=lambda each: each.score)
         trials = [each.misreading for each in found[:WEIGHED] if each.error < self._hopeless]
         if not trials:
@@ -189,12 +208,15 @@ class ShownRows:
         logs: dict[Misreading, float] = {}
         for g, trial in enumerate(trials):
             if np.median(evidence.residuals[g]) < FITS * self.geometry.reach:
-                stds = np.sqrt(evidence.joint_covariance[g].diagonal()).reshape(2, -1)
-                sized = self._sized(trial, joints[g], evidence.zeros[g], evidence.gears[g], stds)
+                sized = self._sized(trial, joints[g], evidence[np.array([g])], 1.0)
                 log = evidence.log[g] + self.points.size * np.log(factors(trial)[2]) - cost(sized)
                 logs[sized] = max(log, logs.get(sized, -np.inf))
         ranked = sorted(logs, key=logs.__getitem__, reverse=True)
-        return [each for each in ranked[:FITTED] if logs[each] > logs[ranked[0]] - RARE]
+        best = [each for each in ranked[:FITTED] if logs[each] > logs[ranked[0]] - CLOSE]
+        if small and frozenset() in best:
+            g = trials.index(frozenset())
+            best += [self._sized(trials[g], joints[g], evidence[np.array([g])], SMALLER)]
+        return best
 
     @property
     def _hopeless(self) -> float:
@@ -234,21 +256,24 @@ class ShownRows:
         return list(map(Scored, misreadings, np.quantile(errors, 0.6, axis=1), scores))
 
     def _sized(
-        self, trial: Misreading, joints: Floats, zeros: Floats, gears: Floats, stds: Floats
+        self, trial: Misreading, joints: Floats, evidence: Evidence, share: float
     ) -> Misreading:
-        """With the zeros and scales that `weigh` found on top of it, as far as they are large."""
-        mistakes = {mistake for mistake in trial if mistake.joint is None}
+        """With the zeros and scales that `weigh` found on top of it, if `share` of a large one."""
+        zeros = evidence.zeros[0]
+        gears = evidence.gears[0]
+        stds = np.sqrt(evidence.joint_covariance[0].diagonal()).reshape(2, -1)
+        mistakes = {mistake for mistake in trial if mistake.joint is None or mistake.scale < 0}
         turning = ~self.geometry.sliding
         hidden = hidden_zeros(self.geometry)
         for j in range(len(zeros)):
-            own = [mistake for mistake in trial if mistake.joint == j]
+            own = [mistake for mistake in trial - mistakes if mistake.joint == j]
             scale = (1 + gears[j]) * np.prod([mistake.scale for mistake in own])
-            if scale > 0 and abs(np.log(scale)) > max(LARGE_SCALE, SIGNIFICANT * stds[1, j]):
+            if scale > 0 and abs(scale - 1) > max(share * LARGE_SCALE, SIGNIFICANT * stds[1, j]):
                 mistakes.add(self._scaled(j, float(f"{scale:.3g}")))
             zero = (1 + gears[j]) * sum(mistake.zero for mistake in own)
             zero += (zeros[j] - gears[j] * joints[:, j].mean()) * ~hidden[j]
             zero = np.angle(np.exp(1j * zero))
-            if turning[j] and abs(zero) > max(LARGE_ZERO, SIGNIFICANT * stds[0, j]):
+            if turning[j] and abs(zero) > max(share * LARGE_ZERO, SIGNIFICANT * stds[0, j]):
                 square = np.round(zero / (np.pi / 2)) * np.pi / 2
                 mistakes.add(self._shifted(j, square if abs(zero - square) < SQUARE else zero))
         return frozenset(mistakes)
@@ -272,18 +297,19 @@ class ShownRows:
         seen = turning & ~hidden_zeros(arm)
         seen[-1] = turning[-1] and lever > LONG_LINK * arm.reach
         for j, name in enumerate(names):
-            yield Mistake(f"{name} has its sign flipped", COMMON, (f"sign {j}",), ((j, j, -2),))
+            yield Mistake(
+                f"{name} has its sign flipped", COMMON, (f"sign {j}",), joint=j, scale=-1.0
+            )
             for sign in (1, -1) if j and turning[j] and turning[j - 1] else ():
                 words = f"{name} is coupled to {names[j - 1]}"
-                yield Mistake(words, RARE, (f"coupling {j}",), ((j, j - 1, sign),))
+                yield Mistake(words, RARE, (f"coupling {j}",), coupling=(j, sign))
             for eighths in (-3, -2, -1, 1, 2, 3, 4) if seen[j] else ():
                 yield self._shifted(j, eighths * np.pi / 4)
             yield from (self._scaled(j, scale) for scale in FIRST_SCALES)
         for i, j in combinations(range(len(names)), 2):
             if turning[i] == turning[j] and (j == i + 1 or far_swaps):
-                parts = f"sign {i}", f"sign {j}", f"coupling {i}", f"coupling {j}"
-                change = (i, i, -1), (j, j, -1), (i, j, 1), (j, i, 1)
-                yield Mistake(f"{names[i]} is swapped with {names[j]}", RARE, parts, change)
+                parts = f"column {i}", f"column {j}"
+                yield Mistake(f"{names[i]} is swapped with {names[j]}", RARE, parts, swap=(i, j))
         for unit in (each for each in ("rad", "deg") if each != self.angle_unit):
             words = f"the angles are in {unit}, not {self.angle_unit} (--angle-unit {unit})"
             factor = UNITS[unit].size / UNITS[self.angle_unit].size
@@ -304,7 +330,7 @@ class ShownRows:
 
 def _flips_at_once(mistakes: list[Mistake]) -> list[Misreading]:
     """Every set of flips, alone and with by far the most common coupling: the elbow's."""
-    flips = [mistake for mistake in mistakes if mistake.change and mistake.cost == COMMON]
+    flips = [mistake for mistake in mistakes if mistake.scale < 0]
     elbows = [(), *((mistake,) for mistake in mistakes if mistake.parts == ("coupling 2",))]
     sets = flip_sets(len(flips), 2**FEW_JOINTS)
     return [frozenset([*compress(flips, chosen), *elbow]) for chosen in sets for elbow in elbows]

@@ -49,8 +49,10 @@ SMOOTH = 0.1
 ROWS_COMPARED = 200
 # Fewer poses after a step cannot both place the part that moved and test that place.
 POSES_AFTER = 4
-# Rows that slip on their own would lie as close together as these once in so many tables.
-UNLIKELY_RUN = 1e-3
+# Rows set aside share a cause if chance would line up so many in fewer tables than this.
+UNLIKELY_RUN = 0.01
+# In radians or arm sizes: an arm with a part that is off by more is another arm.
+OTHER_ARM = 0.5
 # For three equations, the squared distance that a sound row passes once in a hundred.
 DOUBTFUL_ROW = 11.3
 # In rad or m.
@@ -112,7 +114,7 @@ def explain(fit: Fit, source: Source) -> Mended | None:
         return None
     moves = sorted(found.moves)
     for move in moves:
-        _require_settled(found, move, rows, source)
+        _require_settled(found, move, fit, source)
     return Mended(moves, steps.as_mounted_now(found.fit, found.rows))
 
 
@@ -134,7 +136,8 @@ def may_have_moved_last(fit: Fit) -> bool:
     """Whether the last row misses. No table can tell a slip there from a move."""
     layout = fit.estimate.layout
     limit = as_unlikely(DOUBTFUL_ROW, layout.instrument.equations)
-    return len(fit.weights) >= FEWEST_POSES and bool(fit.posterior.distances()[-1] > limit)
+    matters = len(fit.weights) >= FEWEST_POSES and layout.instrument.frame == "sensor"
+    return matters and bool(fit.posterior.distances()[-1] > limit)
 
 
 def require_explained(fit: Fit, source: Source, error: float | None = None) -> None:
@@ -224,14 +227,15 @@ def _require_read_as_meant(
     raise InputError(". Also, ".join(causes))
 
 
-def _require_settled(found: Explanation, move: Move, rows: Rows, source: Source) -> None:
+def _require_settled(found: Explanation, move: Move, fit: Fit, source: Source) -> None:
+    rows = fit.rows
+    instrument = fit.estimate.layout.instrument
     row, part = move.step
     line = source.lines(np.array([row]))
-    layout = found.fit.estimate.layout
     later = np.arange(row, found.window(move.step).stop)
     sound = np.setdiff1d(later, found.chosen[found.fit.outliers])
     few = later[-1] == len(rows.joints) - 1 and len(sound) < POSES_AFTER
-    if is_bent(found.fit):
+    if is_bent(found.fit, OTHER_ARM):
         raise InputError(
             "the measurements do not match the URDF: only a very different arm fits them, and only "
             f"with a break at about {line}. {WHAT_TO_CHECK}"
@@ -247,30 +251,46 @@ def _require_settled(found: Explanation, move: Move, rows: Rows, source: Source)
             f"{moved(move, source)}, and the {len(later)} rows from there on cannot settle where "
             "it is now. Add more rows, in varied poses, or remove these if it has been put back"
         )
-    if part == "marker" and layout.locator.points(rows.readings) is not rows.readings:
+    if part == "marker" and instrument.points(rows.readings) is not rows.readings:
         raise InputError(f"{moved(move, source)}. Fit the rows from there on by themselves")
 
 
-def _require_independent(fit: Fit, source: Source) -> None:
-    """Refuse rows set aside that are many, or that follow each other as slips would not."""
+def run_set_aside(fit: Fit) -> Ints:
+    """Rows set aside that follow each other as independent slips would not, if there are any."""
     aside = fit.outliers
-    count = len(fit.weights)
     if len(aside) < 2:
-        return
+        return aside[:0]
     # Repeats of a pose slip together.
     travels = np.abs(np.diff(fit.rows.joints, axis=0)).max(axis=1) > SAME_POSE
     stops = np.append(0, travels.cumsum())
     bad = np.unique(stops[aside])
     runs = np.split(bad, np.flatnonzero(np.diff(bad) > 1) + 1)
-    longest = max(runs, key=len)
-    chance = len(bad) * ((len(bad) - 1) / (stops[-1] + 1)) ** (len(longest) - 1)
-    at_the_end = len(runs[-1]) > 1 and bad[-1] == stops[-1]
-    if at_the_end or (len(longest) > 2 and chance < UNLIKELY_RUN * len(longest) ** 2):
-        run = aside[np.isin(stops[aside], runs[-1] if at_the_end else longest)]
+    run = runs[-1]
+    if len(run) < 2 or run[-1] < stops[-1]:
+        run = max(runs, key=len)
+        # How many runs of this length chance would give, if the slips fell anywhere.
+        others = np.arange(len(run))
+        expected = (stops[-1] + 1) * np.prod((len(bad) - others) / (stops[-1] + 1 - others))
+        if len(run) < 3 or expected > UNLIKELY_RUN:
+            return aside[:0]
+    return aside[np.isin(stops[aside], run)]
+
+
+def in_a_row(run: Ints, source: Source) -> str:
+    return (
+        f"{len(run)} rows in a row contradict the others: {source.lines(run)}. Did the marker "
+        "slip there, or did the sensor or the base move?"
+    )
+
+
+def _require_independent(fit: Fit, source: Source) -> None:
+    """Refuse rows set aside that are many, or that leave the sensor's frame in doubt."""
+    aside = fit.outliers
+    count = len(fit.weights)
+    if fit.estimate.layout.instrument.frame == "sensor" and len(run := run_set_aside(fit)):
         raise InputError(
-            f"{len(run)} rows in a row contradict the others: {source.lines(run)}. Did the marker "
-            "slip there, or did the sensor or the base move? Remove the rows at fault, or number "
-            "the sensor's positions in a column `setup`"
+            f"{in_a_row(run, source)} Remove the rows at fault, or number the sensor's positions "
+            "in a column `setup`"
         )
     if len(aside) > max(2, MOST_SET_ASIDE * count):
         raise InputError(

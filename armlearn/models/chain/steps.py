@@ -12,21 +12,23 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from scipy.special import logsumexp
 
-from armlearn.arrays import Floats, Ints, rms_length
+from armlearn.arrays import Bools, Floats, Ints, rms_length
 from armlearn.instruments import Block, Column, Guess, Linearisation, Point
 from armlearn.instruments.base import Values
 from armlearn.models.chain.estimate import Rows
 from armlearn.models.chain.fitting import Fit
 from armlearn.models.chain.layout import FREE, Layout
-from armlearn.models.chain.marginal import Marginal
+from armlearn.models.chain.marginal import Marginal, typical_error
 
 Part = Literal["sensor", "marker"]
 # The sizes that a step may have, all equally likely; in radians and arm sizes.
 SIZES = np.geomspace(1e-5, FREE, 10)
 # The chance that one of the two moves while a table is measured.
 CHANCE = 0.05
-# A step is fitted if its log odds near the present fit exceed this.
+# A step is fitted if its log odds near the present fit exceed this, and its size this
+# share of the fit's error.
 WORTH_A_FIT = -1.0
+WORTH_A_FIT_SIZE = 0.8
 DOUBTED = 0.5
 BLOCK = "marker_steps"
 
@@ -34,6 +36,15 @@ BLOCK = "marker_steps"
 class Step(NamedTuple):
     row: int  # the first after it
     part: Part
+
+
+class Move(NamedTuple):
+    """A step, and what the rows say of it."""
+
+    step: Step
+    size: float  # the RMS change of the readings on its shorter side
+    doubt: float  # for the marker, the RMS error of its shift, in m
+    log_odds: float  # what a step of one of `SIZES` adds to the fit's evidence
 
 
 @dataclass(frozen=True)
@@ -102,10 +113,14 @@ def candidates(marginal: Marginal) -> list[Step]:
     within = np.append(False, np.diff(fit.rows.setup) == 0)
     if not within.any():
         return []
-    odds = {part: np.where(within, _log_odds(marginal, part), -np.inf) for part in parts}
     found = []
-    if max(each.max() for each in odds.values()) + log_prior(count) > WORTH_A_FIT:
-        found += [Step(int(odds[part].argmax()), part) for part in parts]
+    likeliest = [_likeliest(marginal, part, within) for part in parts]
+    if any(
+        move.log_odds + log_prior(count) > WORTH_A_FIT
+        and move.size > WORTH_A_FIT_SIZE * typical_error(fit)
+        for move in likeliest
+    ):
+        found += [move.step for move in likeliest]
     # Rows that are set aside have no say in those odds, so look for where the residuals jump.
     doubted = fit.weights < DOUBTED
     if (doubted[1:] & doubted[:-1]).any():
@@ -131,9 +146,10 @@ def _columns(marginal: Marginal, part: Part) -> Floats:
     return np.asarray(marginal.jacobian.rigid[:, :, slots] * _units(layout, part))
 
 
-def _log_odds(marginal: Marginal, part: Part) -> Floats:
-    """For a step at each row (n,), against none."""
-    columns = marginal.mixing @ _columns(marginal, part)
+def _likeliest(marginal: Marginal, part: Part, allowed: Bools) -> Move:
+    """Among the `allowed` rows, with its log odds against no step."""
+    jacobian = _columns(marginal, part)
+    columns = marginal.mixing @ jacobian
     blocks = marginal.inverse.T.reshape(*columns.shape[:2], -1)
     stepped = np.cumsum((columns.mT @ blocks)[::-1], axis=0)[::-1]
     precisions, axes = np.linalg.eigh(stepped @ stepped.mT)
@@ -141,16 +157,11 @@ def _log_odds(marginal: Marginal, part: Part) -> Floats:
     variances = SIZES[:, None, None] ** 2
     gains = 1 + variances * np.maximum(precisions, 0.0)
     logs = (pulls**2 * variances / gains - np.log(gains)).sum(axis=2) / 2
-    return np.asarray(logsumexp(logs, axis=0) - np.log(len(SIZES)))
-
-
-class Move(NamedTuple):
-    """A step as it was fitted."""
-
-    step: Step
-    size: float  # the RMS change of the readings on its shorter side
-    doubt: float  # for the marker, the RMS error of its shift, in m
-    log_odds: float  # what the prior of `SIZES` adds to the fit's evidence, whose prior is wide
+    odds = np.where(allowed, logsumexp(logs, axis=0) - np.log(len(SIZES)), -np.inf)
+    row = int(odds.argmax())
+    change = axes[row] @ (pulls * variances / gains)[logs[:, row].argmax(), row]
+    size = rms_length(min(jacobian[:row], jacobian[row:], key=len) @ change)
+    return Move(Step(row, part), size, np.inf, odds[row])
 
 
 def fitted_move(
