@@ -1,5 +1,6 @@
 """The report's sections on how well a model predicts rows that it never saw."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ BASES = {
 }
 
 
-def accuracy_sections(assessment: Assessment) -> list[Section]:
+def accuracy_sections(assessment: Assessment, moves: Sequence[int]) -> list[Section]:
+    """`moves` are the lines at which something was found to have moved."""
     errors = assessment.errors
     text = [*leading_error(assessment.results), VERDICTS[assessment.verdict]]
     if assessment.model is not assessment.corrected:
@@ -48,7 +50,9 @@ def accuracy_sections(assessment: Assessment) -> list[Section]:
                 "express, such as drift."
             )
     sections = [Section("Accuracy", text, _comparison(assessment, errors))]
-    return sections + ([] if assessment.basis == "truth" else [_residuals(assessment, errors)])
+    return sections + (
+        [] if assessment.basis == "truth" else [_residuals(assessment, errors, moves)]
+    )
 
 
 def _comparison(assessment: Assessment, errors: HeldOutErrors) -> list[list[str]]:
@@ -73,8 +77,10 @@ def _comparison(assessment: Assessment, errors: HeldOutErrors) -> list[list[str]
     return table
 
 
-def _residuals(assessment: Assessment, errors: HeldOutErrors) -> Section:
+def _residuals(assessment: Assessment, errors: HeldOutErrors, moves: Sequence[int]) -> Section:
     scored = assessment.scored
+    of_the_fit = assessment.basis == "cross-validation"
+    aside = assessment.outliers if of_the_fit else assessment.outliers[:0]
     before = assessment.nominal_errors
     places = scored.lines if scored.files is None else np.arange(1, len(scored) + 1)
     style: dict[str, Any] = {
@@ -91,9 +97,23 @@ def _residuals(assessment: Assessment, errors: HeldOutErrors) -> Section:
                 places[before.rows], 1000 * before.distances, color="0.65", label="before", **style
             )
         axes.plot(places[errors.rows], 1000 * errors.distances, label="saved model", **style)
+        if len(aside):
+            misses = np.linalg.norm(assessment.model.residuals_[aside], axis=1)
+            axes.plot(places[aside], 1000 * misses, "x", color="C3", label="set aside")
+        starts = places[np.isin(scored.lines, moves) & of_the_fit]
+        if len(starts):
+            edge = axes.get_xaxis_transform()
+            axes.vlines(starts - 0.5, 0, 1, "0.3", "dashed", transform=edge, label="moved")
         label = "line in the table" if scored.files is None else "row, through all files"
         axes.set(xlabel=label, ylabel="held-out error (mm)", ylim=(0, None))
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=2, borderaxespad=0)
+        if len(aside):
+            # Rows set aside may be off by any amount, and would flatten all the others.
+            axes.set_yscale(
+                "symlog", linthresh=10 ** np.ceil(np.log10(1000 * errors.distances.max() + 1e-9))
+            )
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.set_ylim(0, 1500 * max(misses.max(), errors.distances.max()))
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=4, borderaxespad=0)
     worst = [
         f"{scored.place(errors.rows[row])} ({millimetres(errors.distances[row])})"
         for row in np.argsort(-errors.distances)[:WORST_LISTED]

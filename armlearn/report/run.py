@@ -14,9 +14,9 @@ def run_report(arm: CalibratedArm, name: str, course: Sequence[Section] = ()) ->
     """`course` are a live run's sections on how it went."""
     assert arm.assessment is not None
     from_table = arm.record.command == "fit"
-    sections = [*accuracy_sections(arm.assessment), *course]
-    if from_table:
-        sections += [Section("The table", arm.measurements.source.notes)]
+    sections = [*accuracy_sections(arm.assessment, arm.results["setup_starts"]), *course]
+    if notes := arm.measurements.source.notes:
+        sections += [Section("The table" if from_table else "The measurements", notes)]
     if arm.is_chain:
         sections += chain_sections(arm.assessment, arm.record.joints)
     # Nobody can guide a plain simulation by hand, so the advice on teaching is of no use.

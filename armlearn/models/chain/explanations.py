@@ -139,10 +139,13 @@ class Search:
         self.source = source
         self._fit = fit
         count = len(rows.joints)
-        some = sample(rows.setup, max(EQUATIONS // layout.instrument.equations, ROWS_TRIED))
-        self._chosen = np.union1d(some, np.arange(count)[-LAST_ROWS:])
+        # Shots at one stop share their errors, and would pass for a pattern.
+        stops = fit.posterior.visits.firsts if fit else np.arange(count)
+        some = sample(rows.setup[stops], max(EQUATIONS // layout.instrument.equations, ROWS_TRIED))
+        self._chosen = np.union1d(stops[some], stops[-LAST_ROWS:])
         self._points = layout.instrument.points(rows.readings)
         self._shown = source.shown(rows.joints) if source.shown else rows.joints
+        self._places_sensor = layout.instrument.frame == "sensor"
         self._tried: dict[Hypothesis, Explanation] = {}
         if fit and len(self._chosen) == count:
             self._tried[Hypothesis()] = Explanation(Hypothesis(), rows, self._chosen, fit)
@@ -181,7 +184,7 @@ class Search:
     def _matters(self, rival: Explanation, before: Explanation) -> bool:
         """Whether it changes enough to tell the user of."""
         if rival.hypothesis.steps != before.hypothesis.steps:
-            if self.layout.instrument.frame != "sensor":
+            if not self._places_sensor:
                 return rival.error < before.error / GAIN_IN_BASE
             return rival.moves[-1].size > LEAST_STEP * min(rival.error, before.error)
         mistakes = rival.hypothesis.misreading
@@ -246,14 +249,15 @@ class Search:
                 )
             else:
                 marginal = self._explained(present).marginal
-            for place, part in dict.fromkeys(steps.candidates(marginal)):
+            least = LEAST_STEP if self._places_sensor else GAIN_IN_BASE
+            for place, part in dict.fromkeys(steps.candidates(marginal, least)):
                 row = int(chosen[place])
                 alike = self.rows.setup[row - 1] == self.rows.setup[row]
                 if alike and all(row != step.row for step in present.steps):
                     yield present._replace(steps=(*present.steps, Step(row, part)))
 
     def _lagging(self, present: Hypothesis) -> Iterator[Hypothesis]:
-        if self.layout.instrument.frame != "sensor":
+        if not self._places_sensor:
             return
         rows = self._as_meant(present.misreading)
         own = self._longest(present)
@@ -292,7 +296,7 @@ class Search:
         # A step or a lag hides a misreading from all the rows, but not from those at one end.
         third = max(len(own) // 3, FEWEST_POSES)
         ends = [(own[:third], 0), *((own[-third - 1 : -1], shift) for shift in (0, 1, -1))]
-        for rows, shift in ends if self.layout.instrument.frame == "sensor" else ():
+        for rows, shift in ends if self._places_sensor else ():
             if self._any_fits(rivals):
                 break
             lag = Lag(0, shift) if shift else present.lag

@@ -55,8 +55,6 @@ UNLIKELY_RUN = 0.01
 OTHER_ARM = 0.5
 # For three equations, the squared distance that a sound row passes once in a hundred.
 DOUBTFUL_ROW = 11.3
-# In rad or m.
-SAME_POSE = 1e-3
 WHAT_TO_CHECK = (
     "Check that it is this arm's URDF, that --tip carries the marker, that the rows are in step, "
     "that no joint is flipped (--joint-map), and that the sensor stayed in place (column `setup`)"
@@ -101,7 +99,7 @@ def explain(fit: Fit, source: Source) -> Mended | None:
     layout = fit.estimate.layout
     rows = fit.rows
     # An arm that may not be corrected contradicts nothing.
-    if len(rows.joints) < FEWEST_POSES or layout.correct == "nothing":
+    if fit.posterior.visits.count < FEWEST_POSES or layout.correct == "nothing":
         return None
     nominal = _checked_nominal(layout, rows)
     far_off = nominal > DOUBTFUL * layout.size or is_bent(fit)
@@ -233,7 +231,7 @@ def _require_settled(found: Explanation, move: Move, fit: Fit, source: Source) -
     row, part = move.step
     line = source.lines(np.array([row]))
     later = np.arange(row, found.window(move.step).stop)
-    sound = np.setdiff1d(later, found.chosen[found.fit.outliers])
+    sound = np.intersect1d(later, np.delete(found.chosen, found.fit.outliers))
     few = later[-1] == len(rows.joints) - 1 and len(sound) < POSES_AFTER
     if is_bent(found.fit, OTHER_ARM):
         raise InputError(
@@ -248,8 +246,8 @@ def _require_settled(found: Explanation, move: Move, fit: Fit, source: Source) -
         )
     if few or (part == "marker" and move.doubt > found.error):
         raise InputError(
-            f"{moved(move, source)}, and the {len(later)} rows from there on cannot settle where "
-            "it is now. Add more rows, in varied poses, or remove these if it has been put back"
+            f"{moved(move, source)}, and the rows from there on are too few to settle where it is "
+            "now. Add more, in varied poses, or remove them if it has been put back"
         )
     if part == "marker" and instrument.points(rows.readings) is not rows.readings:
         raise InputError(f"{moved(move, source)}. Fit the rows from there on by themselves")
@@ -261,8 +259,7 @@ def run_set_aside(fit: Fit) -> Ints:
     if len(aside) < 2:
         return aside[:0]
     # Repeats of a pose slip together.
-    travels = np.abs(np.diff(fit.rows.joints, axis=0)).max(axis=1) > SAME_POSE
-    stops = np.append(0, travels.cumsum())
+    stops = fit.posterior.visits.numbers
     bad = np.unique(stops[aside])
     runs = np.split(bad, np.flatnonzero(np.diff(bad) > 1) + 1)
     run = runs[-1]

@@ -6,6 +6,7 @@ scores every row, and only the best is worth a fit of its own.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -26,9 +27,9 @@ SIZES = np.geomspace(1e-5, FREE, 10)
 # The chance that one of the two moves while a table is measured.
 CHANCE = 0.05
 # A step is fitted if its log odds near the present fit exceed this, and its size this
-# share of the fit's error.
+# share of the least that matters.
 WORTH_A_FIT = -1.0
-WORTH_A_FIT_SIZE = 0.8
+WORTH_A_FIT_SIZE = 2 / 3
 DOUBTED = 0.5
 BLOCK = "marker_steps"
 
@@ -104,8 +105,11 @@ def with_steps(layout: Layout, rows: Rows, steps: Sequence[Step]) -> tuple[Layou
     return replace(layout, setups=len(setups)), rows._replace(readings=readings, setup=places)
 
 
-def candidates(marginal: Marginal) -> list[Step]:
-    """The steps that are worth a fit. Both parts are tried at each place."""
+def candidates(marginal: Marginal, least: float) -> list[Step]:
+    """The steps that are worth a fit, if one must be `least` times the error.
+
+    Both parts are tried at each place.
+    """
     fit = marginal.fit
     layout = fit.estimate.layout
     count = len(fit.weights)
@@ -117,7 +121,7 @@ def candidates(marginal: Marginal) -> list[Step]:
     likeliest = [_likeliest(marginal, part, within) for part in parts]
     if any(
         move.log_odds + log_prior(count) > WORTH_A_FIT
-        and move.size > WORTH_A_FIT_SIZE * typical_error(fit)
+        and move.size > WORTH_A_FIT_SIZE * least * typical_error(fit)
         for move in likeliest
     ):
         found += [move.step for move in likeliest]
@@ -191,9 +195,13 @@ def fitted_move(
     variances, axes = np.linalg.eigh(covariance / np.outer(units, units))
     # What the rows alone say. A direction that is held has no variance, and no say.
     precisions = np.maximum(1 / np.where(variances > 1e-18, variances, wide) - 1 / wide, 0.0)
-    squares = precisions * np.square(change / units @ axes)
-    gains = 1 + SIZES[:, None] ** 2 * precisions
-    narrow = logsumexp(-(squares / gains + np.log(gains)).sum(axis=1) / 2) - np.log(len(SIZES))
+    root = axes * np.sqrt(precisions)
+    seen = change / units @ root
+    # A sensor may shift without turning, which looks much like a step of the marker.
+    sizes = np.array(list(product(SIZES, repeat=len(units) // 3))).repeat(3, axis=1)
+    gains = np.eye(len(units)) + root.T * sizes[:, None] ** 2 @ root
+    logs = np.linalg.solve(gains, seen) @ seen + np.linalg.slogdet(gains)[1]
+    narrow = logsumexp(-logs / 2) - np.log(len(sizes))
     size = rms_length(_columns(marginal, step.part)[side] @ (change / units))
     doubt = layout.size * np.sqrt(variances[precisions > 0].sum())
     return Move(step, size, doubt, narrow + np.log1p(wide * precisions).sum() / 2)

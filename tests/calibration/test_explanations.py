@@ -1,0 +1,214 @@
+"""Mishaps while measuring are followed, or refused by their cause; sound rows are left alone."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
+from scipy.stats import Covariance, multivariate_normal
+
+import armlearn
+from armlearn.errors import InputError
+from armlearn.models.chain.marginal import Marginal
+from experiments import mishaps
+
+NAME = "industrial"
+URDF = mishaps.urdf(NAME)
+ARM = mishaps.Arm(NAME, 1e-3, np.random.default_rng(0))
+SPAN = 0.7 * mishaps.travels(NAME)
+NOISE = 3e-5
+MARKER = np.array([0.08, 0.03, 0.05])
+KNOCK = np.array([2e-3, 2e-3, 0.0])
+SWEEPS = np.vstack([np.outer(np.linspace(-0.7, 0.7, 6), axis) for axis in np.diag(SPAN)])
+
+
+def poses(count, seed=0):
+    return np.random.default_rng(seed).uniform(-SPAN, SPAN, (count, 6))
+
+
+def points(joints, marker=MARKER, noise=NOISE):
+    rotations, places = ARM.frames(joints)
+    seen = Rotation.from_rotvec([0.2, 0.1, 2]).apply(places + np.matvec(rotations, marker))
+    return seen + np.array([2, -1, 0.5]) + np.random.default_rng(1).normal(0, noise, seen.shape)
+
+
+def table(joints, tips):
+    titles = [*(f"j{j} (rad)" for j in range(1, 7)), "x (m)", "y (m)", "z (m)"]
+    return pd.DataFrame(np.hstack([joints, tips]), columns=titles)
+
+
+def calibrate(joints, tips, **options):
+    return armlearn.calibrate(table(joints, tips), URDF, **options)
+
+
+def from_row(row, count=40):
+    return np.arange(count)[:, None] >= row
+
+
+def error(run, truth):
+    return np.sqrt(np.square(run.predict(FRESH) - truth).sum(axis=1).mean())
+
+
+Q = poses(40)
+P = points(Q)
+FRESH = poses(100, 5)
+TRUTH = points(FRESH, noise=0)
+MOVED = {
+    "sensor": (P + KNOCK * from_row(30), TRUTH + KNOCK),
+    "marker": (points(Q, MARKER + KNOCK * from_row(30)), points(FRESH, MARKER + KNOCK, 0)),
+}
+
+
+@pytest.mark.parametrize("part", MOVED)
+def test_a_step_is_followed_saved_and_found_again(part, tmp_path):
+    tips, truth = MOVED[part]
+    run = calibrate(Q, tips, out=tmp_path)
+    results = run.results
+    assert (results["setup_starts"], results["moved"], results["outliers"]) == ([32], [part], [])
+    assert error(run, truth) < 4 * NOISE
+    assert f"the {part}" in run.report and "moved at about line 32" in run.report
+
+    loaded = armlearn.load(tmp_path)
+    assert_allclose(loaded.predict(FRESH), run.predict(FRESH), atol=1e-12)
+    assert loaded.verify(table(FRESH, truth).assign(setup=0), tolerance=12 * NOISE)["passed"]
+    assert np.abs(loaded._arm.mended.readings[:30] - tips[:30]).any() == (part == "marker")
+    assert loaded.results == results and len(armlearn.plan(loaded, 2)) == 2
+    journal = pd.read_csv(tmp_path / "measurements.csv")
+    assert_allclose(journal[["x", "y", "z"]], tips, atol=1e-12)
+    (tmp_path / "model.npz").unlink()
+    assert_allclose(armlearn.load(tmp_path).predict(FRESH), run.predict(FRESH), atol=1e-7)
+
+
+def test_two_steps_and_a_slip():
+    tips = points(Q, MARKER + KNOCK * from_row(12)) + 0.3 * from_row(26)
+    tips[5] += 0.01
+    run = calibrate(Q, tips)
+    assert (run.results["setup_starts"], run.results["outliers"]) == ([14, 28], [7])
+    assert error(run, points(FRESH, MARKER + KNOCK, 0) + 0.3) < 4 * NOISE
+
+
+def test_a_step_in_a_long_table_is_found_at_its_row():
+    joints = poses(220)
+    run = calibrate(joints, points(joints) + KNOCK * from_row(151, 220))
+    assert run.results["setup_starts"] == [153]
+    assert error(run, TRUTH + KNOCK) < NOISE
+
+
+def test_a_step_just_before_a_stated_setup():
+    frame = table(Q, P + KNOCK * from_row(28)).assign(setup=1 * from_row(30)[:, 0])
+    run = armlearn.calibrate(frame, URDF)
+    assert (run.results["setup_starts"], run.results["outliers"]) == ([30], [])
+    assert error(run, TRUTH + KNOCK) < 4 * NOISE
+
+
+def test_shots_at_one_stop_are_no_step():
+    stops = poses(20)
+    jitter = np.random.default_rng(2).normal(0, 2e-4, stops.shape)
+    tips = points((stops + jitter).repeat(4, axis=0))
+    assert calibrate(stops.repeat(4, axis=0), tips).results["setup_starts"] == []
+    moved = calibrate(stops.repeat(4, axis=0), tips + 3 * KNOCK * from_row(48, 80))
+    assert moved.results["setup_starts"] == [50]
+
+
+def test_a_bad_last_row_may_be_a_move(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("armlearn"), "propagate", True)
+    results = calibrate(Q, P + KNOCK * from_row(39)).results
+    assert (results["outliers"], results["possible_move"]) == ([41], 41)
+    assert "set aside 1 of 40 rows: line 41" in caplog.text
+    assert "may have moved just before it" in caplog.text
+
+
+def test_the_plot_shows_the_rows_set_aside(monkeypatch):
+    from matplotlib.axes import Axes
+
+    drawn = {}
+    plot = Axes.plot
+
+    def noting(axes, *data, **style):
+        drawn[style.get("label")] = data
+        return plot(axes, *data, **style)
+
+    monkeypatch.setattr(Axes, "plot", noting)
+    run = calibrate(Q, P + [0.02, 0, 0] * (np.arange(40)[:, None] == 7))
+    assert run.report and run.results["possible_move"] is None
+    assert_allclose(np.ravel(drawn["set aside"][:2]), [9, 20], atol=0.3)
+
+
+def on_the_wrist(joints):
+    rotations, places = ARM.frames(joints)
+    return (
+        np.matvec(rotations.mT, [0.7, 0.2, 0.0] - places) + points(joints) - points(joints, noise=0)
+    )
+
+
+ELBOW = np.eye(6) - np.outer(np.eye(6)[1], np.eye(6)[2])
+BURST = np.random.default_rng(3).normal(0, 0.01, P.shape) * (from_row(20) & ~from_row(25))
+REFUSED = {
+    '"J3=J3-J2"': (SWEEPS @ ELBOW, points(SWEEPS)),
+    '"J3=-J3"': (SWEEPS * [1, 1, -1, 1, 1, 1], points(SWEEPS)),
+    "(--length-unit ft)": (Q, P / 0.3048),
+    '"J1=0.8333*J1,J5=0.5882*J5"': (Q / [1.2, 1, 1, 1, 1.7, 1], P),
+    '"J2=J2-100deg"': (Q - np.radians([0, 100, 0, 0, 0, 0]), P),
+    '"J2=-J4,J4=J2"': (Q[:, [0, 3, 2, 1, 4, 5]] * [1, -1, 1, 1, 1, 1], P),
+    '"J2=-J2"': (Q * [1, -1, 1, 1, 1, 1], P + 0.5 * from_row(20)),
+    "the sensor rides on the arm": (Q, on_the_wrist(Q)),
+    "moved at about line 40, by 2.8": (Q, P + KNOCK * from_row(38)),
+    "5 rows in a row contradict the others: lines 22, 23": (Q, P + BURST),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_what_the_rows_only_point_to_is_refused(cause):
+    with pytest.raises(InputError) as caught:
+        calibrate(*REFUSED[cause])
+    assert cause in str(caught.value)
+
+
+@pytest.mark.parametrize("rules", ["J3=J3-J2", "J1=0.8333*J1,J5=0.5882*J5", "J2=J2-100deg"])
+def test_the_map_that_is_named_mends_the_table(rules):
+    run = calibrate(*REFUSED[f'"{rules}"'], joint_map=rules)
+    assert run.results["outliers"] == []
+    assert error(run, TRUTH) < 1e-3
+
+
+def test_a_tool_that_never_turns_cannot_tell_which_part_moved():
+    joints = poses(40) * [0, 1, 1, 0, 0, 0]
+    joints[:, 4] = -joints[:, 1] - joints[:, 2]
+    shift = [0, 2e-3, 0] * from_row(20)
+    with pytest.raises(InputError, match=r"line 22.*cannot tell the sensor from the marker"):
+        calibrate(joints, points(joints, MARKER + shift), hold_still=True)
+
+
+def test_rows_along_a_straight_path_are_in_step():
+    path = np.linspace(*np.radians([[-30, 20, -10, 30, 40, 20], [25, 35, 10, -20, 60, -30]]), 100)
+    results = calibrate(path, points(path)).results
+    assert (results["setup_starts"], results["outliers"]) == ([], [])
+
+
+def test_the_marginal_likelihood_is_the_rows_density():
+    """Against the plain normal density, where the terms that do not depend on the rows cancel."""
+    fit = armlearn.KinematicChain(armlearn.calibrate(table(Q, P), URDF).geometry).fit(Q, P).fit_
+    logs = []
+    for rows in (slice(0, 12), slice(20, 32)):
+        part = type(fit)(fit.estimate, fit.rows.take(rows), np.ones(12))
+        marginal = Marginal(part)
+        design = marginal.jacobian.dense().reshape(36, -1)
+        covariance = design * fit.estimate.prior_std**2 @ design.T
+        for row, noise in enumerate(marginal.jacobian.noise()):
+            covariance[3 * row : 3 * row + 3, 3 * row : 3 * row + 3] += noise
+        apart = marginal.jacobian.residuals.ravel() + design @ fit.estimate.values
+        factor = Covariance.from_cholesky(np.linalg.cholesky(covariance))
+        logs += [marginal.log - multivariate_normal.logpdf(apart, cov=factor)]
+    assert logs[0] == pytest.approx(logs[1], abs=1e-3)
+
+
+def test_a_sample_of_mishaps():
+    outcomes = list(map(mishaps.run, range(16)))
+    sound = [each for each in outcomes if not each.case.causes]
+    refused = [each for each in outcomes if each.refusal]
+    assert len(sound) > 3 and len(refused) > 3
+    assert mishaps.beyond(outcomes, 2) == 0
+    assert not any(each.disturbed for each in sound)
+    assert all(each.names_its_cause for each in refused)
