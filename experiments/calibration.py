@@ -21,11 +21,13 @@ from armlearn.arrays import Floats
 from armlearn.benchmark.trials import RigProblem
 from armlearn.cli import app
 from experiments import ur10
+from experiments.emulated import NAMES, RIGS
 from experiments.output import at_most, data_folder, print_table, run_parts
 
 SERIES = {"C": "Series_C/measurements_random_poses.csv", "D": "Series_D/measurements_iso_cubes.csv"}
 POOL, SIZES = 1000, (25, 50)
 SPACING = 0.05
+BUDGETS = (10, 25, 60)
 TIPS = {
     "so101_new_calib": "gripper_frame_link",
     "low-cost-arm": "gripper-static-motor_v2_1",
@@ -194,6 +196,22 @@ def simulated(seeds: range) -> None:
     print_table(header, (row(*each) for each in TIPS.items()))
 
 
+def expected(seeds: range) -> None:
+    """`armlearn learn`: the median of `tool_error_predicted` over the true error, by budget."""
+
+    def row(*rig: object) -> list[object]:
+        def ratio(budget: int, seed: int) -> float:
+            run = command("learn", *rig, "--model", "chain", "--budget", budget, "--seed", seed)
+            return run["tool_error_predicted"] / run["rms_error"]
+
+        medians = [np.median([ratio(budget, seed) for seed in seeds]) for budget in BUDGETS]
+        return [f"`{Path(str(rig[0])).stem}`", *medians]
+
+    rigs = [[name] for name in ("six-axis", "desktop", "scara")]
+    rigs += [[RIGS / f"{name}.toml", "--emulate"] for name in NAMES]
+    print_table(["Rig", *(f"{budget} poses" for budget in BUDGETS)], (row(*rig) for rig in rigs))
+
+
 def arm2d(seeds: range) -> None:
     """Arm2D with no URDF: MSE in m² at 25 points."""
     errors = [RigProblem("arm2d").curve("chain", "variance", seed, 25).mse[-1] for seed in seeds]
@@ -221,5 +239,5 @@ def fit_time(seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    parts = [picked, whole, halves, noisy, sockets, simulated, arm2d, fit_time]
+    parts = [picked, whole, halves, noisy, sockets, simulated, expected, arm2d, fit_time]
     run_parts(__doc__.splitlines()[0], parts, seeds=10)

@@ -15,11 +15,16 @@ import armlearn
 from armlearn.calibration.loading import load_arm
 from armlearn.kinematics import inverse
 from armlearn.live.moving import Mover
+from armlearn.live.rehearsal import emulated_touches
 from armlearn.live.reopening import reopened
+from armlearn.live.scoring import free_poses
+from armlearn.live.teaching import TouchTask
 from armlearn.storage.folder import RunFolder
+from armlearn.storage.table_frame import frame_from_points
 from experiments.output import at_most, print_table, run_parts
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+JAW = (0.03, 0.0, 0.0)
 
 
 def walk_through(name, seed, folder):
@@ -99,6 +104,47 @@ def drawing_landing(seed, folder):
     return square_misses(folder / "plotter", dots, pulses)
 
 
+def expectations(seed, folder):
+    """For each way to aim, and for the camera's place: the expected and the true RMS error."""
+    rig_file = EXAMPLES / "rigs" / "lerobot.toml"
+    run = armlearn.learn(rig_file, emulate=True, budget=40, seed=seed, out=folder / "desk")
+    with reopened(RunFolder(run.folder)) as rig:
+        poses = free_poses(rig, 200, np.random.default_rng(seed))
+        angles = rig.driver.true_angles(poses)
+        marker = rig.driver.simulated.true_tips(angles)
+        link = rig.driver.simulated.true_tool_frames(angles)[:, :3, 3]
+        jaw = rig.driver.simulated.true_tool_frames(angles)[:, :3] @ [*JAW, 1.0]
+        board = rig.env.sensor.base_from_table
+        camera = np.linalg.inv(rig.env.sensor.sensor_from_base)[:3, 3]
+        nowhere = TouchTask("table", None, [])
+        spots = rig.driver.simulated.true_tool_frames(
+            rig.driver.true_angles(touches := emulated_touches(rig, nowhere, seed))
+        )[:, :3, 3]
+
+    def pair(true, frame, tool, base_from_frame=None):
+        if base_from_frame is not None:
+            true = (true - base_from_frame[:3, 3]) @ base_from_frame[:3, :3]
+        real = rms(run.predict(poses, frame=frame, tool=tool) - true)
+        return np.array([run.tool_error(poses, frame, tool), real])
+
+    frames = run.frames
+    placed = np.array(frames["base_from_sensor"])[:3, 3]
+    found = {
+        "camera's place": np.array(
+            [frames["errors"]["base_from_sensor"]["position"], rms([placed - camera])]
+        ),
+        "marker, base": pair(marker, "base", None),
+        "link, base": pair(link, "base", "tool"),
+        "offset, base": pair(jaw, "base", JAW),
+        "link, board": pair(link, "table", "tool", board),
+    }
+    run.teach("tool", at=[[0.175, 0], [0.175, 0.225], [0.075, 0], [0.075, 0.225]])
+    found["touched, touched board"] = pair(link, "table", "touched", board)
+    run.teach("table", touches)
+    found["touched, three points"] = pair(link, "table", "touched", frame_from_points(spots))
+    return found
+
+
 def _rows(landing, seeds):
     for seed in seeds:
         hidden = io.StringIO()
@@ -133,5 +179,18 @@ def drawing(seeds):
     )
 
 
+def expected(seeds):
+    """The emulated Feetech arm's frames and tools: the error expected, beside the true one."""
+    runs = [errors for _, errors in _rows(expectations, seeds)]
+
+    def row(name):
+        guesses, reals = np.transpose([errors[name] for errors in runs])
+        ratios = guesses / reals
+        return [name, np.median(guesses), np.median(reals), np.median(ratios), ratios.min()]
+
+    header = ["tool, frame", "expected mm", "true mm", "ratio: median", "least"]
+    print_table(header, map(row, runs[0]))
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, [desktop, drawing], seeds=10)
+    run_parts(__doc__, [desktop, drawing, expected], seeds=10)

@@ -18,6 +18,7 @@ from armlearn.errors import InputError, UnreachableError
 from armlearn.kinematics.inverse.solution import Solution
 from armlearn.messages import list_lines, logger, millimetres
 from armlearn.space import Space
+from armlearn.storage.aim_errors import tool_error
 from armlearn.storage.calibrated_arm import CalibratedArm
 
 # As a share of the measured range, and in rad or m: this far outside it, a pose draws a remark.
@@ -43,6 +44,7 @@ def prediction_table(arm: CalibratedArm, source: TableLike, **how: Any) -> Resul
     poses = read_poses(source, arm.known, options)
     _remark_on_aim(arm, how)
     _remark_on_range(arm, poses.joints, poses.lines)
+    _remark_on_error(arm, poses.joints, how)
     how.setdefault("approach", poses.approach)
     tips, std = arm.predict(poses.joints, True, **how)
     units = ShownUnits(arm.known, options)
@@ -101,6 +103,7 @@ class Demand:
                 tuple(lost.tolist()),
             )
         _remark_on_range(self._arm, solution.poses, lines)
+        _remark_on_error(self._arm, solution.poses, self.how)
         return solution.poses
 
     def table(self, tcp: ArrayLike | None) -> ResultTable:
@@ -151,6 +154,12 @@ def _remark_on_aim(arm: CalibratedArm, how: dict[str, Any]) -> None:
             "the sensor or the base has moved since the table was taught; if it was the base, "
             "teach the table again"
         )
+
+
+def _remark_on_error(arm: CalibratedArm, joints: Floats, how: dict[str, Any]) -> None:
+    aim = {name: how.get(name) for name in ("frame", "tool", "offset")}
+    if not arm.aims_as_measured(**aim) and (error := tool_error(arm, joints, **aim)):
+        logger.info(f"expect this tool, in this frame, to be off by {millimetres(error)} RMS here")
 
 
 def _remark_on_range(arm: CalibratedArm, joints: Floats, lines: Ints) -> None:

@@ -22,6 +22,7 @@ from armlearn.errors import InputError
 from armlearn.kinematics.inverse.solution import Solution
 from armlearn.report.aiming import aiming_lines
 from armlearn.report.summary import calibration_summary
+from armlearn.storage.aim_errors import tool_error, transforms_with_errors
 from armlearn.storage.calibrated_arm import CalibratedArm
 from armlearn.storage.exports import exports, geometry_files
 from armlearn.storage.folder import CALIBRATED_URDF, EXPORTS, REPORT, RunFolder, require_saved
@@ -194,6 +195,20 @@ class Run:
         """The frame (n, 4, 4) of `tool`, by default the tip link, at the joints `X`."""
         return self._arm.tool_frames(self._joints(X), frame, approach, tool)
 
+    def tool_error(
+        self, X: TableLike = None, frame: Frame = None, tool: Tool = None
+    ) -> float | None:
+        """The RMS error in m to expect of `tool` in `frame`; None if the model cannot say.
+
+        It is taken at the joints `X`, or else over every mix of their measured ranges.
+        """
+        return tool_error(self._arm, None if X is None else self._joints(X), frame=frame, tool=tool)
+
+    @property
+    def frames(self) -> dict[str, Any]:
+        """The content of `frames.json`: the transforms, and the errors to expect of them."""
+        return transforms_with_errors(self._arm)
+
     def commands(self, poses: TableLike, approach: ArrayLike | None = None) -> Floats:
         """The goals (n, d) to send, so that servos which droop and stick end up at `poses`."""
         return self._arm.commands(self._joints(poses), approach)
@@ -305,7 +320,7 @@ class Run:
                 postures = read_poses(table, arm.known, options).joints
             seen = task.made(postures, arm.measurements.latest_setup)
         self._arm = teaching.teach(arm, self._folder, seen)
-        return self._arm.frames.transforms()
+        return self.frames
 
     def describe_frames(self) -> str:
         """What is known of the tool and the table, and the step that settles the rest."""

@@ -14,8 +14,7 @@ from armlearn.models import estimators
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.sanity import FEWEST_POSES
 from armlearn.models.rows import at_random
-from armlearn.space import Space
-from armlearn.storage.assessment import FOLDS, HeldOutErrors, rms
+from armlearn.storage.assessment import FOLDS, MIXES, HeldOutErrors, every_mix, rms
 
 # This many held-out rows and poses give the error to a few per cent; further folds are not fitted.
 ENOUGH_HELD_OUT = 1500
@@ -26,8 +25,6 @@ ENOUGH_FITTED = 20_000
 ROWS_PER_FRAME = 4
 # In rad or m, and as a share of the widest travel: a hobby servo returns to within its play.
 SAME_POSE = 0.02
-# This many poses give the tool's error to a few per cent.
-MIXES = 256
 
 
 def pose_groups(joints: Floats) -> Ints:
@@ -124,9 +121,7 @@ def tool_error(kept: Any, corrected: Any, rows: Dataset, reference: Floats | Non
 
     It is taken over `reference`, or else over every mix of the joints' measured ranges.
     """
-    if reference is None:
-        mixes = np.random.default_rng(0).random((MIXES, rows.joints.shape[1]))
-        reference = Space.around(rows.joints).from_unit(mixes)
+    reference = every_mix(rows.joints) if reference is None else reference
     poses = reference[at_random(len(reference), MIXES)]
     if not isinstance(corrected, KinematicChain):
         return rms(np.array([_expected_error(corrected, rows, poses, noisy=False)]))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from armlearn.messages import millimetres
+from armlearn.storage.aim_errors import transforms_with_errors
 from armlearn.storage.calibrated_arm import CalibratedArm
 from armlearn.storage.folder import FRAMES
 from armlearn.storage.frames import TOUCHED
@@ -11,7 +12,7 @@ from armlearn.storage.taught import BoardView
 
 def aiming_lines(arm: CalibratedArm) -> list[str]:
     frames = arm.frames
-    found = frames.transforms()
+    found = transforms_with_errors(arm)
     joint = arm.record.joints[-1]
     lines = [found["problem"]] if "problem" in found else []
     if "tool_offset" in found:
@@ -45,5 +46,13 @@ def aiming_lines(arm: CalibratedArm) -> list[str]:
         lines.append(
             "There is no table frame yet; `armlearn teach RUN table` sets one from three touched "
             "points, and `armlearn teach RUN board` from the printed board."
+        )
+    for frame, errors in found.get("tool_errors", {}).items():
+        listed = ", ".join(f"{tool} {millimetres(error)}" for tool, error in errors.items())
+        lines.append(f"RMS error to expect in the {frame} frame: {listed}.")
+    for name, error in found.get("errors", {}).items():
+        lines.append(
+            f"Expect {name} to be off by {millimetres(error['position'])} at its origin, and by "
+            f"{np.degrees(error['angle']):.2g}°."
         )
     return lines

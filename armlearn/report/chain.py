@@ -111,6 +111,6 @@ def _more_measurements(model: KinematicChain) -> Section:
         table += [[str(more or "none"), millimetres(own), millimetres(np.sqrt(own**2 + noise))]]
     text = (
         "The RMS error that the fully corrected model expects after further poses chosen by "
-        "armlearn, in the region measured so far. Noise covers whatever it cannot express."
+        "armlearn, in the region measured so far."
     )
     return Section("What more measurements would buy", [text], table)

@@ -8,6 +8,10 @@ from armlearn.messages import millimetres
 BASES = {"test": "on the test table", "truth": "against the simulator's truth"}
 # Of a pose, for its repeatability.
 FEWEST_VISITS = 3
+UNCHECKED = (
+    "This checks only the marker, in the frame of these measurements. It checks no other tool or\n"
+    "frame, nor the transforms between them; frames.json has the errors to expect of those."
+)
 
 
 def leading_error(results: Mapping[str, Any]) -> list[str]:
@@ -61,6 +65,7 @@ def verification_summary(results: Mapping[str, Any]) -> str:
         for key, label in labels.items()
     ]
     lines += ["Accuracy and repeatability are in the manner of ISO 9283; this is no certification."]
+    lines += [UNCHECKED]
     lines += [f"SHA-256 {each['sha256']}  {each['path']}" for each in results["inputs"].values()]
     if results["passed"] is not None:
         verdict, relation = ("PASS", "within") if results["passed"] else ("FAIL", "beyond")

@@ -7,10 +7,13 @@ import numpy as np
 
 from armlearn.arrays import Floats, Ints
 from armlearn.data.dataset import Dataset
+from armlearn.space import Space
 
 Verdict = Literal["improved", "no gain", "learned"]
 Basis = Literal["cross-validation", "test", "truth"]
 FOLDS = 5
+# This many poses give the tool's error to a few per cent.
+MIXES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,11 @@ class Assessment:
             "outliers": self.measurements.lines[self.outliers].tolist(),
             "verdict": self.verdict,
         }
+
+
+def every_mix(joints: Floats) -> Floats:
+    """Poses spread evenly over the ranges of `joints` (n, d), whatever ties those have."""
+    return Space.around(joints).from_unit(np.random.default_rng(0).random((MIXES, joints.shape[1])))
 
 
 def rms(distances: Floats) -> float | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,12 +25,13 @@ from armlearn.models.base import Regressor
 from armlearn.models.chain import KinematicChain
 from armlearn.models.chain.inputs import approach_rows
 from armlearn.space import Space
-from armlearn.storage.assessment import Assessment
-from armlearn.storage.frames import Frame, Frames, Tool
+from armlearn.storage.assessment import Assessment, every_mix
+from armlearn.storage.frames import MARKER, Frame, Frames, Tool
 from armlearn.storage.lag import ServoLag
 from armlearn.storage.motors import Motors
 from armlearn.storage.record import Record
 from armlearn.storage.taught import Observation
+from armlearn.storage.variants import STEP, variants
 
 T = TypeVar("T")
 
@@ -75,6 +76,23 @@ class CalibratedArm:
     @cached_property
     def is_chain(self) -> bool:
         return isinstance(self.model, KinematicChain)
+
+    @property
+    def is_corrected(self) -> bool:
+        """Whether the model is a chain whose posterior covers the arm's own errors."""
+        return self.is_chain and self.model.correct != "nothing"
+
+    @cached_property
+    def loose(self) -> float:
+        """The RMS error in m that the `variants` do not show."""
+        if self.is_corrected:
+            return float(self.model.tool_error(every_mix(self.measurements.joints), of_fit=False))
+        return self.results.get("tool_error_predicted") or self.results.get("rms_error") or 0.0
+
+    @cached_property
+    def variants(self) -> list[Self]:
+        found = variants(self.frames, every_mix(self.measurements.joints), self.loose)
+        return [replace(self, model=model, taught=taught) for model, taught in found]
 
     @cached_property
     def mended(self) -> Dataset:
@@ -139,19 +157,35 @@ class CalibratedArm:
         offset: ArrayLike | None = None,
     ) -> Any:
         """Positions (n, 2 or 3), and if asked their std. Only a chain heeds approach and setup."""
+        signs = approach_in_order(joints) if in_order else approach
+        if return_std and not self.aims_as_measured(frame, tool, offset):
+            how: dict[str, Any] = {"frame": frame, "tool": tool, "offset": offset}
+            how |= {"approach": signs, "setup": setup}
+            tips = self.predict(joints, **how)
+            rest = self.loose**2
+            if not self.is_chain:
+                rest = np.square(self.predict(joints, True)[1]).sum(axis=1, keepdims=True)
+            return tips, np.sqrt(self.spread(joints, **how) ** 2 + rest / tips.shape[1])
         frame_from_base, scale = self._view(frame)
         offset = self._offset(tool, offset)
         if self.is_chain:
-            signs = approach_in_order(joints) if in_order else approach
             found = self.model.predict(joints, return_std, frame_from_base, signs, setup, offset)
-            if scale == 1:
-                return found
-            return (scale * found[0], found[1]) if return_std else scale * found
+            return found if scale == 1 else scale * found
         turn, shift = self._from_sensor(frame_from_base)
-        if not return_std:
-            return estimators.mean(self.model, joints) @ turn.T + shift
-        mean, std = estimators.mean_and_std(self.model, joints)
-        return mean @ turn.T + shift, np.sqrt(std**2 @ turn.T**2)
+        if return_std:
+            return estimators.mean_and_std(self.model, joints)
+        return estimators.mean(self.model, joints) @ turn.T + shift
+
+    def aims_as_measured(self, frame: Frame = None, tool: Tool = None, offset: Any = None) -> bool:
+        """Whether these are the marker and the run's usual frame."""
+        in_usual = frame is None or str(frame) == self._usual_frame
+        return in_usual and offset is None and (tool is None or str(tool) == MARKER)
+
+    def spread(self, joints: Floats, **how: Any) -> Floats:
+        """The std (n, 2 or 3) of `predict` over the `variants`."""
+        tips = self.predict(joints, **how)
+        squares = sum(np.square(each.predict(joints, **how) - tips) for each in self.variants)
+        return np.asarray(np.sqrt(squares / len(self.variants)) / STEP)
 
     def tool_frames(
         self,

@@ -7,6 +7,7 @@ from pathlib import Path
 from armlearn.kinematics.urdf import CALIBRATED_TIP, Urdf, export
 from armlearn.storage import folder as names
 from armlearn.storage import urdfs
+from armlearn.storage.aim_errors import transforms_with_errors
 from armlearn.storage.calibrated_arm import CalibratedArm
 from armlearn.storage.hobby import HobbyArm
 
@@ -34,7 +35,7 @@ def exports(arm: CalibratedArm, geometry: Files) -> Files:
 
     A run that was killed has no `geometry` yet, and gets all of these when it is resumed.
     """
-    transforms = arm.frames.transforms()
+    transforms = transforms_with_errors(arm)
     files = geometry | {names.FRAMES: json.dumps(transforms, indent=2).encode() + b"\n"}
     if names.CALIBRATED_URDF not in files:
         return files

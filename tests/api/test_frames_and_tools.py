@@ -7,9 +7,11 @@ from scipy.spatial.transform import Rotation
 from sklearn.base import clone
 
 import armlearn
+from armlearn.arrays import rms_length
 from armlearn.errors import InputError, RunFolderError
 from armlearn.kinematics.urdf import Urdf
-from tests.api.bench import MARKER, moved, rigid, write
+from armlearn.messages import millimetres
+from tests.api.bench import MARKER, ZEROS, moved, rigid, write
 
 PEN = np.array([0.06, 0.0, 0.1])
 CORNERS = np.array([[0, 0, 0], [0.15, 0, 0], [0.05, 0.12, 0]])
@@ -47,6 +49,38 @@ def test_each_frame_agrees_with_the_truth_and_is_saved(bench, run, command):
         assert_allclose(shown.json()["tips"], model.predict(poses, frame=name), atol=1e-9)
     assert_allclose(saved["base_from_sensor"], np.linalg.inv(bench.sensor_from_base), atol=1e-3)
     assert_allclose(saved["table_from_base"], table_from_base, atol=3e-3)
+
+
+def test_each_frame_and_tool_carries_its_error(bench, run, command):
+    poses, jaw = bench.poses(100, 5), [-0.03, 0.08, 0.0]
+    before = armlearn.load(run)
+    assert before.tool_error() == before.results["tool_error_predicted"]
+    # The last joint's zero is open, which moves the jaw but not the marker, until it is touched.
+    marker, unsettled = before.tool_error(poses), before.tool_error(poses, tool=jaw)
+    as_the_others = np.linalg.norm(jaw) * np.abs(ZEROS[1:-1]).mean()
+    assert marker < 1e-4 and unsettled == pytest.approx(as_the_others, rel=0.3)
+    touch_tool(bench, command, "--tool", "60,0,100")
+    settled = armlearn.load(run)
+    real = rms_length(settled.predict(poses, frame="base", tool=jaw) - bench.points(poses, jaw))
+    assert real < settled.tool_error(poses, "base", jaw) < before.tool_error(poses, "base", jaw)
+
+    touch_table(bench, command, PEN)
+    model, saved = armlearn.load(run), json.loads((run / "frames.json").read_text())
+    errors = saved["tool_errors"]
+    assert model.frames == saved and list(errors["table"]) == ["marker", "tool", "touched"]
+    # Three points 150 mm apart are a poor frame for an arm of a metre.
+    assert errors["table"]["touched"] > 5 * errors["sensor"]["touched"]
+    assert set(saved["errors"]) == {"base_from_sensor", "table_from_base", "table_from_sensor"}
+
+    how, expected = (
+        ("--frame", "table", "--tool", "touched"),
+        model.tool_error(poses, "table", "touched"),
+    )
+    shown = command("predict", run, write("poses.csv", poses), *how, "--json")
+    assert rms_length(np.array(shown.json()["std"])) == pytest.approx(expected)
+    assert f"off by {millimetres(expected)} RMS" in shown.err
+    assert "off by" in command("solve", run, write("to.csv", points=CORNERS), *how).err
+    assert millimetres(errors["table"]["touched"]) in model.describe_frames()
 
 
 def test_the_table_follows_a_refit_that_moves_the_base_frame(bench, run, command):

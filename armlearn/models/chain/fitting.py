@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from armlearn.arrays import Floats, Ints
+from armlearn.instruments import Goal
 from armlearn.kinematics.transforms import rigid
 from armlearn.models.chain.estimate import Estimate, Rows
 from armlearn.models.chain.hyperparameters import (
@@ -90,7 +91,7 @@ class Fit:
         free = self.posterior.determined[layout.priors[1] == FIXED].sum()
         return float(self.posterior.visits.count * layout.instrument.equations - free)
 
-    @property
+    @cached_property
     def optimism(self) -> float:
         """The factor by which variances run low, since the scales were fitted to the same rows.
 
@@ -122,6 +123,32 @@ class Fit:
         variances = self.posterior.held_out_variances()
         means = np.average(variances, axis=1, weights=counted if counted.any() else None)
         return np.asarray(self.optimism * means)
+
+    def varied(self, white: Callable[[int], Floats]) -> Self:
+        """Off by one error that it could have, as in `Posterior.draw`."""
+        step = np.sqrt(self.optimism) * self.posterior.draw(white)
+        slots, stds, carried = self._open_placement
+        step[slots] += (moved := stds * white(len(stds)))
+        step[self.estimate.layout.slots["target"][:3]] -= carried @ moved
+        return replace(self, estimate=self.estimate.stepped(step))
+
+    @cached_property
+    def _open_placement(self) -> tuple[Ints, Floats, Floats]:
+        """The last joint's shift along its axis and its zero, which the target's mounting hides.
+
+        It gives their slots (2,), their std (2,), and how they move the target (3, 2).
+        """
+        estimate = self.estimate
+        layout = estimate.layout
+        slots = layout.slots["placements"][-1, 2::3]
+        shared = estimate.scales[layout.priors[1][slots]] * [layout.size, 1.0]
+        # The heavy-tailed prior lets the other joints' errors far exceed the scale that they share.
+        squares = self.posterior.mean_squares() * estimate.prior_std**2
+        others = squares[layout.slots["placements"][1:-1, 2::3]]
+        stds = np.sqrt(np.vstack([shared**2, others]).mean(axis=0))
+        stds *= layout.has_urdf and not layout.nominal.prismatic[-1]
+        by = Jacobian.of_goal(estimate, layout.centre[None], Goal("base")).rigid[0]
+        return slots, stds, by[:, layout.slots["target"][:3]].T @ by[:, slots]
 
     def refined(self, rounds: int, settled: float = SETTLED, wary: int = 0) -> Self:
         """After `rounds` at most, of which the first `wary` distrust the rows that fit worst."""

@@ -1,7 +1,7 @@
 """`KinematicChain`: a serial arm, corrected from its URDF or learned from nothing."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import Any, Literal, NamedTuple, Self, get_args, overload
@@ -213,11 +213,11 @@ class KinematicChain(Regressor):
 
         def jacobian(part: slice) -> Jacobian:
             some = None if signs is None else signs[part]
-            if in_sensor or is_point:
+            if in_sensor:
                 return Jacobian.at(
                     estimate, joints[part], some, None if places is None else places[part]
                 )
-            return Jacobian.of_goal(estimate, joints[part], Goal(), some)
+            return Jacobian.of_goal(estimate, joints[part], Goal("base", offset), some)
 
         own, _, by_joints = fit.covariances(len(joints), jacobian)
         covariances = own + fit.unexplained.lasting * by_joints
@@ -426,10 +426,11 @@ class KinematicChain(Regressor):
             return float(np.sqrt(max(own, 0.0) + noisy + fit.posterior.shot_variance()))
         return float(np.sqrt(max(own, 0.0) + fit.unexplained.lasting * by_joints))
 
-    def tool_error(self, poses: ArrayLike) -> float:
+    def tool_error(self, poses: ArrayLike, *, of_fit: bool = True) -> float:
         """The RMS distance, at `poses`, between the goal's predicted place and its real one.
 
-        It has the fit's own error and the joints' scatter, and none of the sensor's noise.
+        It has the arm's scatter, what the model has no term for, and if `of_fit` the fit's own
+        error. The sensor's noise is none of it.
         """
         fit = self._fitted
         at = finite_rows(poses, self.n_features_in_, "poses", copy=False)
@@ -439,7 +440,16 @@ class KinematicChain(Regressor):
             return Jacobian.of_goal(fit.estimate, at[part], self.goal or Goal())
 
         own, _, by_joints = np.einsum("cnii->c", fit.covariances(len(at), jacobian)) / len(at)
-        return float(np.sqrt(own + fit.unexplained.whole * by_joints))
+        return float(np.sqrt(of_fit * own + fit.unexplained.whole * by_joints))
+
+    def varied(self, white: Callable[[int], Floats]) -> Self:
+        """A copy that is off by one error that the fit could have, the last joint's zero included.
+
+        `white` gives so many random numbers of mean 0, whose std scales that error.
+        """
+        other = copy.copy(self)
+        other._learning = replace(self._learning, fit=self._fitted.varied(white))
+        return other
 
     def corrections(self) -> list[findings.Correction]:
         """Every fitted number that has a physical name, with its uncertainty."""

@@ -5,6 +5,7 @@ the design A gives the precision I + AᵀA. With fewer equations than parameters
 I + AAᵀ is factored instead.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -214,6 +215,14 @@ class Posterior:
         std = self.estimate.prior_std[columns]
         factor: Floats = self._factor[columns] * std[:, None]
         return np.diag(std**2) - factor @ factor.T if self._few else factor @ factor.T
+
+    def draw(self, white: Callable[[int], Floats]) -> Floats:
+        """An error (p,) with this covariance, from so many `white` numbers of variance 1."""
+        prior = white(len(self._offset))
+        if not self._few:
+            return np.asarray(self._factor @ prior * self.estimate.prior_std)
+        seen = prior @ self._factor + self._inverse @ white(len(self._inverse))
+        return np.asarray((prior - self._factor @ seen) * self.estimate.prior_std)
 
     def output_covariance(self, jacobians: Floats) -> Floats:
         """J P Jᵀ (n, k, k), for `jacobians` (n, k, p)."""

@@ -76,9 +76,22 @@ def test_frames_and_std_agree(model):
     tips, std = model.predict(POSES, True)
     base, base_std = model.predict(POSES, True, frame="base")
     assert_allclose(seen(base, model.sensor_from_base_), tips, atol=1e-12)
-    assert_allclose(np.linalg.norm(base_std, axis=1), np.linalg.norm(std, axis=1))
+    # The sensor's frame trades against the first link, which only the URDF places.
+    assert rms(base_std) > 3 * rms(std)
     assert_allclose(model.predict(POSES, True, setup=0), (tips, std), atol=1e-12)
     assert rms(std) == pytest.approx(model.expected_error(POSES, noise=False))
+
+
+@pytest.mark.parametrize("count", [20, 400])
+def test_varied_copies_scatter_as_the_std_says(model, count):
+    rng = np.random.default_rng(0)
+    poses = rng.uniform(POSES.min(axis=0), POSES.max(axis=0), (count, 6))
+    tips = model.predict(poses) + rng.normal(0, 1e-4, (count, 3))
+    fitted = KinematicChain(model.geometry).fit(poses, tips)
+    copies = [fitted.varied(lambda size: rng.normal(0, 0.01, size)) for _ in range(100)]
+    changes = np.vstack([each.predict(POSES) - fitted.predict(POSES) for each in copies]) / 0.01
+    own = fitted.tool_error(POSES) ** 2 - fitted.tool_error(POSES, of_fit=False) ** 2
+    assert rms(changes) == pytest.approx(np.sqrt(own), rel=0.1)
 
 
 def test_the_export_beats_the_full_models_own_geometry(model):

@@ -1,0 +1,59 @@
+"""The error to expect of each of a run's frames and tools."""
+
+from typing import Any
+
+import numpy as np
+
+from armlearn.arrays import Floats, rms_length
+from armlearn.models.rows import at_random
+from armlearn.storage.assessment import MIXES, every_mix
+from armlearn.storage.calibrated_arm import CalibratedArm
+from armlearn.storage.frames import MARKER, TOUCHED
+from armlearn.storage.variants import STEP
+
+TRANSFORMS = ("base_from_sensor", "table_from_base", "table_from_sensor")
+
+
+def tool_error(arm: CalibratedArm, joints: Floats | None = None, **aim: Any) -> float | None:
+    """RMS in m, for the `frame` and `tool` of `predict`; None if the model cannot say.
+
+    It is taken at `joints`, or else over every mix of their measured ranges.
+    """
+    if not arm.loose or (arm.is_chain and not arm.model.knows_its_error_):
+        return None
+    poses = every_mix(arm.measurements.joints) if joints is None else joints
+    poses = poses[at_random(len(poses), MIXES)]
+    # The marker's needs no variants, and is the figure in the results.
+    if arm.is_corrected and arm.aims_as_measured(**aim):
+        return float(arm.model.tool_error(poses))
+    return float(np.hypot(rms_length(arm.spread(poses, **aim)), arm.loose))
+
+
+def transforms_with_errors(arm: CalibratedArm) -> dict[str, Any]:
+    """The content of `frames.json`."""
+    found = arm.frames.transforms()
+    if not found or "problem" in found or tool_error(arm) is None:
+        return found
+    others = [each.frames.transforms() for each in arm.variants]
+    found["errors"] = {
+        name: _transform_error(np.subtract([each[name] for each in others], found[name]) / STEP)
+        for name in TRANSFORMS
+        if name in found
+    }
+    frames = {"sensor": True, "base": arm.is_chain, "table": "table_from_sensor" in found}
+    tools = {
+        MARKER: True,
+        arm.frames.tip: arm.is_chain and arm.urdf,
+        TOUCHED: "tool_offset" in found,
+    }
+    found["tool_errors"] = {
+        frame: {tool: tool_error(arm, frame=frame, tool=tool) for tool in filter(tools.get, tools)}
+        for frame in filter(frames.get, frames)
+    }
+    return found
+
+
+def _transform_error(changes: Floats) -> dict[str, float]:
+    """Of its origin in m and its orientation in rad, from `changes` (n, 4, 4) of its matrix."""
+    turns = changes[:, :3, :3].reshape(-1, 9) / np.sqrt(2)
+    return {"position": rms_length(changes[:, :3, 3]), "angle": rms_length(turns)}
