@@ -32,7 +32,8 @@ def calibration_summary(results: Mapping[str, Any]) -> str:
         "rms_error_urdf": "of calibrated.urdf alone",
         "rms_error_random": "with random poses",
     }
-    lines = [f"{results['verdict']}, from {results['measurements']} measurements"]
+    aside = f", {len(results['outliers'])} of them set aside" if results["outliers"] else ""
+    lines = [f"{results['verdict']}, from {results['measurements']} measurements{aside}"]
     lines += leading_error(results)
     if results["rms_error"] is not None:
         lines += [f"RMS error {BASES.get(results['scored_by'], 'by cross-validation')}:"]
