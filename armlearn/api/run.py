@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property, partial
+from copy import deepcopy
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -207,7 +208,7 @@ class Run:
     @property
     def frames(self) -> dict[str, Any]:
         """The content of `frames.json`: the transforms, and the errors to expect of them."""
-        return transforms_with_errors(self._arm)
+        return deepcopy(transforms_with_errors(self._arm))
 
     def commands(self, poses: TableLike, approach: ArrayLike | None = None) -> Floats:
         """The goals (n, d) to send, so that servos which droop and stick end up at `poses`."""

@@ -1,5 +1,6 @@
 """The error to expect of each of a run's frames and tools."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def tool_error(arm: CalibratedArm, joints: Floats | None = None, **aim: Any) -> 
 
     It is taken at `joints`, or else over every mix of their measured ranges.
     """
-    if not arm.loose or (arm.is_chain and not arm.model.knows_its_error_):
+    if not _can_say(arm):
         return None
     poses = every_mix(arm.measurements.joints) if joints is None else joints
     poses = poses[at_random(len(poses), MIXES)]
@@ -29,10 +30,12 @@ def tool_error(arm: CalibratedArm, joints: Floats | None = None, **aim: Any) -> 
     return float(np.hypot(rms_length(arm.spread(poses, **aim)), arm.loose))
 
 
+# The exports and the report both ask.
+@lru_cache(maxsize=1)
 def transforms_with_errors(arm: CalibratedArm) -> dict[str, Any]:
     """The content of `frames.json`."""
     found = arm.frames.transforms()
-    if not found or "problem" in found or tool_error(arm) is None:
+    if not found or "problem" in found or not _can_say(arm):
         return found
     others = [each.frames.transforms() for each in arm.variants]
     found["errors"] = {
@@ -51,6 +54,10 @@ def transforms_with_errors(arm: CalibratedArm) -> dict[str, Any]:
         for frame in filter(frames.get, frames)
     }
     return found
+
+
+def _can_say(arm: CalibratedArm) -> bool:
+    return arm.loose > 0 and (not arm.is_chain or arm.model.knows_its_error_)
 
 
 def _transform_error(changes: Floats) -> dict[str, float]:
