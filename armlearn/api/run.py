@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import cached_property, partial
 from copy import deepcopy
+from functools import cached_property, partial
 from html import escape
 from os import PathLike
 from pathlib import Path

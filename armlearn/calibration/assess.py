@@ -57,6 +57,10 @@ def assess(
         verdict = _verdict(after, before, (test or measurements).joints) if nominal else "learned"
     kept = int(verdict == "no gain" and isinstance(model, KinematicChain))
     scored = both(test or truth, kept)
+    if kept and truth and (nominal_errors := scored[1]):
+        # A nominal arm takes its own errors for noise, which the truth does not have.
+        expected = validation.tool_error(uncorrected, corrected, measurements, truth.joints)
+        nominal_errors.expected[:] = expected or np.nan
     return Assessment(
         model=fits[kept],
         corrected=corrected,

@@ -76,9 +76,10 @@ def test_one_path_owns_up_to_what_it_has_not_seen():
 
 def test_a_nominal_arm_is_expected_to_miss_by_the_correction_that_was_not_kept():
     nominal, rows, truth = simulated(np.random.default_rng(0).random((40, 6)))
-    found = assess(KinematicChain(nominal), rows, nominal, verdict="no gain")
+    found = assess(KinematicChain(nominal), rows, nominal, truth=truth, verdict="no gain")
     real = rms_length(found.model.predict(truth.joints) - truth.tips)
-    assert found.results["tool_error_predicted"] == pytest.approx(real, rel=0.15)
+    for key in ("tool_error_predicted", "rms_error_predicted"):
+        assert found.results[key] == pytest.approx(real, rel=0.15)
 
 
 @pytest.mark.parametrize("count", [3, 4])
