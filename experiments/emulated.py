@@ -1,9 +1,8 @@
 """The figures for serial arms, on the emulated rigs of hardware/rigs."""
 
-import re
 import time
 from contextlib import closing, suppress
-from itertools import combinations, product, starmap
+from itertools import product, starmap
 from pathlib import Path
 from shutil import copytree, ignore_patterns
 from tempfile import TemporaryDirectory
@@ -12,15 +11,13 @@ from unittest.mock import patch
 import numpy as np
 
 from armlearn import KinematicChain, Learner
-from armlearn.errors import HardwareError, InputError
+from armlearn.errors import InputError
 from armlearn.hardware.drivers.joints import Joints
-from armlearn.kinematics.clearance import Clearance
 from armlearn.live.choosing import PoseChooser
 from armlearn.live.request import Request
 from armlearn.live.run import learn
 from armlearn.rig import open_rig
 from armlearn.rig.file import RigFile
-from armlearn.rig.wiring import connect
 from armlearn.storage.folder import RunFolder
 from experiments.output import at_most, print_table, run_parts
 
@@ -124,38 +121,6 @@ def hidden(seeds):
     )
 
 
-def reversed_run(plain, chosen, seed):
-    """Whether the `chosen` joints were named, whether anything was touched, and the moves made."""
-    tables = plain.contents.model_dump() | {"emulation": {"reversed": chosen}}
-    rig, named = connect(RigFile.of(plain.path, tables), True, None, True), False
-    with TemporaryDirectory() as scratch:
-        try:
-            run(rig, scratch, seed=seed, budget=BUDGET)
-        except HardwareError as error:
-            named = tuple(re.findall(r"joints\.(\w+)\.sign", str(error))) == chosen
-        folder = RunFolder(scratch)
-        visits = folder.journal(folder.record()).visits
-    ends = rig.driver.true_angles(np.array([visit.read for visit in visits]))
-    path = np.linspace(ends[:-1], ends[1:], 20).reshape(-1, ends.shape[1])
-    return named, not Clearance(plain.urdf, plain.tip, margin=0).free(path).all(), len(visits)
-
-
-def reversed_joints(seeds):
-    """Every set of reversed joints, each with the next seed from the first."""
-
-    def row(name):
-        plain = RigFile.read(RIGS / f"{name}.toml")
-        joints = list(plain.contents.arm.joints)
-        sets = [c for size in range(len(joints)) for c in combinations(joints, size + 1)]
-        runs = [reversed_run(plain, chosen, seed) for seed, chosen in enumerate(sets, seeds[0])]
-        named, touched, moves = np.transpose(runs)
-        touches = [touched.sum(), at_most(touched.sum(), 0)]
-        return [name, len(sets), named.sum(), *touches, *median_and_worst(moves)]
-
-    header = ["rig", "sets", "named in full", "touched", "target", "moves: median", "worst"]
-    print_table(header, map(row, NAMES))
-
-
 def moved(seeds):
     """Resumes that took the sensor for moved: when it was not, and when it was, by 5 mm."""
 
@@ -198,4 +163,4 @@ def timing(seeds):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [accuracy, models, hidden, reversed_joints, moved, timing], seeds=10)
+    run_parts(__doc__, [accuracy, models, hidden, moved, timing], seeds=10)
