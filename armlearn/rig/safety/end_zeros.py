@@ -7,6 +7,7 @@ import numpy as np
 from armlearn.arrays import Floats
 from armlearn.kinematics.clearance import Clearance, Unknowns
 from armlearn.models.chain.evidence import hidden_zeros
+from armlearn.rig.safety.hypotheses import WRONG_ZERO
 
 # A servo's horn can go on a quarter turn out. A person who looks at the arm sees much less.
 UNCONFIRMED, BY_EYE = np.radians([90.0, 10.0])
@@ -74,8 +75,8 @@ class EndZeros:
             return -self.error, self.error
         middles = np.arctan2(np.cross(spokes[0], spokes[1:]) @ axis, spokes[1:] @ spokes[0])
         stalk = self._longest + marker_error
-        if self.stalk == 0:
-            # A mark at another distance from the axis than the pen's may be made by something else.
+        if self.stalk == 0 and np.abs(middles).max() < WRONG_ZERO:
+            # A mark that is not where the pen should be may be made by something else.
             misfit = np.abs(radii[1:] - radii[0]).max() - PEN_SLACK - marker_error
             stalk = np.clip(STALK_OF_MISFIT * misfit, 0.0, stalk)
         squares = (heights[1:] - heights[0]) ** 2 + radii[0] ** 2 + radii[1:] ** 2 - stalk**2
