@@ -23,7 +23,8 @@ def fit(
     angle_unit: tables.AngleUnit = None,
     joint_map: tables.JointMap = None,
     poses: Annotated[
-        Path | None, Option(metavar="TABLE", help="The joint angles, joined to TABLE by ID.")
+        Path | None,
+        Option(metavar="TABLE", help="The joint angles, joined to TABLE by ID, or else by row."),
     ] = None,
     in_order: tables.InOrder = False,
     hold_still: Annotated[

@@ -181,6 +181,21 @@ def test_a_tool_that_never_turns_cannot_tell_which_part_moved():
         calibrate(joints, points(joints, MARKER + shift), hold_still=True)
 
 
+def test_a_last_row_that_repeats_an_early_one_shows_that_nothing_moved():
+    rows = [*range(40), 3]
+    tips = points(Q[rows]) + np.vstack([BURST, [0, 0, 0]])
+    run = calibrate(Q[rows], tips)
+    assert (run.results["outliers"], run.results["setup_starts"]) == ([22, 23, 24, 25, 26], [])
+    assert "5 rows in a row contradict the others" in run.report
+
+
+def test_a_step_after_a_few_close_rows_needs_no_name():
+    joints = np.vstack([Q[0] + 0.01 * poses(4, 1), Q[4:]])
+    run = calibrate(joints, points(joints) + KNOCK * from_row(4))
+    assert run.results["setup_starts"] == [6]
+    assert error(run, TRUTH + KNOCK) < 4 * NOISE
+
+
 def test_rows_along_a_straight_path_are_in_step():
     path = np.linspace(*np.radians([[-30, 20, -10, 30, 40, 20], [25, 35, 10, -20, 60, -30]]), 100)
     results = calibrate(path, points(path)).results

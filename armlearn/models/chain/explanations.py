@@ -127,7 +127,7 @@ class Explanation:
         return float(self.marginal.log + volume - misreadings.cost(misreading) + lag + moves)
 
 
-class Search:
+class ExplanationSearch:
     """Over `rows`, of which `fit` is the fit as they stand, if there is one.
 
     Only a chain can follow a step, so for any other model's rows, none are looked for.
@@ -154,6 +154,7 @@ class Search:
         """None if nothing beats the rows as they stand. Only `suspect` ones may be misread."""
         present = Hypothesis()
         unsure: tuple[int, ...] = ()
+        early = self._chosen[min(FEWEST_POSES, len(self._chosen) // 3)]
         for _ in range(MOST_ROUNDS):
             rivals = [self._settled(each) for each in self._stepped(present)]
             suspect |= bool(rivals)
@@ -166,14 +167,22 @@ class Search:
                 break
             before = self._explained(present)
             rivals = [each for each in rivals if self._matters(each, before)]
-            best = max(rivals, key=lambda each: each.log, default=before)
+            best = max(rivals, key=_log, default=before)
             if best.log < before.log + DECISIVE:
                 break
             if len(best.hypothesis.steps) > len(present.steps):
-                row, part = best.hypothesis.steps[-1]
-                close = (each.hypothesis for each in rivals if each.log > best.log - DECISIVE)
-                parts = {each.steps[-1].part for each in close if each.steps != present.steps}
-                unsure += (row,) * (parts != {part})
+                close = [
+                    each
+                    for each in rivals
+                    if each.log > best.log - DECISIVE and each.hypothesis.steps != present.steps
+                ]
+                by_part = {each.hypothesis.steps[-1].part: each for each in sorted(close, key=_log)}
+                step = best.hypothesis.steps[-1]
+                if len(by_part) > 1 and step.row < early:
+                    # A frame of their own keeps a few early rows from bending the present state.
+                    best = by_part["sensor"]
+                elif len(by_part) > 1:
+                    unsure += (step.row,)
             present = best.hypothesis
             if present.blames_the_table and best.is_plain:
                 break
@@ -306,6 +315,10 @@ class Search:
 
     def _any_fits(self, hypotheses: list[Hypothesis]) -> bool:
         return any(self._explained(each).is_plain for each in hypotheses)
+
+
+def _log(explanation: Explanation) -> float:
+    return explanation.log
 
 
 def can_be_misread(layout: Layout, rows: Rows) -> bool:

@@ -19,7 +19,7 @@ from armlearn.models.chain.explanations import (
     FEWEST_POSES,
     MOST_SET_ASIDE,
     Explanation,
-    Search,
+    ExplanationSearch,
     Source,
     can_be_misread,
     is_bent,
@@ -53,6 +53,9 @@ POSES_AFTER = 4
 UNLIKELY_RUN = 0.01
 # In radians or arm sizes: an arm with a part that is off by more is another arm.
 OTHER_ARM = 0.5
+# A last row repeats one whose joints are this close, and whose miss is within so many errors.
+SAME_POSE = 0.02
+REPEATS = 3.0
 # For three equations, the squared distance that a sound row passes once in a hundred.
 DOUBTFUL_ROW = 11.3
 WHAT_TO_CHECK = (
@@ -91,7 +94,9 @@ def require_possible(
     points = instrument.points(rows.readings[places == places[-1]])
     huge = points is not None and spread(points) > WIDEST_SPREAD * geometry.reach
     if (huge or not fitted_next) and can_be_misread(layout, rows):
-        _require_read_as_meant(Search(layout, rows, source).best(True), layout, rows, source)
+        _require_read_as_meant(
+            ExplanationSearch(layout, rows, source).best(True), layout, rows, source
+        )
 
 
 def explain(fit: Fit, source: Source) -> Mended | None:
@@ -104,15 +109,19 @@ def explain(fit: Fit, source: Source) -> Mended | None:
     nominal = _checked_nominal(layout, rows)
     far_off = nominal > DOUBTFUL * layout.size or is_bent(fit)
     suspect = far_off or len(fit.outliers) > 1 or typical_error(fit) > UNEXPLAINED * nominal
-    found = Search(layout, rows, source, fit).best(suspect)
+    found = ExplanationSearch(layout, rows, source, fit).best(suspect)
     _require_read_as_meant(found, layout, rows, source)
     if found is None or found.hypothesis.blames_the_table:
         return None
     if layout.instrument is layout.locator and not found.fits:
         return None
     moves = sorted(found.moves)
-    for move in moves:
-        _require_settled(found, move, fit, source)
+    doubts = [(move, why) for move in moves if (why := _unsettled(found, move, fit, source))]
+    for move, why in doubts:
+        if move.step.row <= _steady_from(fit):
+            raise InputError(why)
+    if doubts:
+        return None
     return Mended(moves, steps.as_mounted_now(found.fit, found.rows))
 
 
@@ -225,7 +234,18 @@ def _require_read_as_meant(
     raise InputError(". Also, ".join(causes))
 
 
-def _require_settled(found: Explanation, move: Move, fit: Fit, source: Source) -> None:
+def _steady_from(fit: Fit) -> int:
+    """The first row that the last one repeats, which shows that nothing has moved since."""
+    rows = fit.rows
+    units = fit.estimate.layout.joint_units
+    residuals = fit.posterior.residuals
+    same = (np.abs(rows.joints - rows.joints[-1]) < SAME_POSE * units).all(axis=1)
+    same &= np.linalg.norm(residuals - residuals[-1], axis=1) < REPEATS * typical_error(fit)
+    return int(np.argmax(same & (rows.setup == rows.setup[-1])))
+
+
+def _unsettled(found: Explanation, move: Move, fit: Fit, source: Source) -> str | None:
+    """Why the move cannot be allowed for, if so."""
     rows = fit.rows
     instrument = fit.estimate.layout.instrument
     row, part = move.step
@@ -234,23 +254,24 @@ def _require_settled(found: Explanation, move: Move, fit: Fit, source: Source) -
     sound = np.intersect1d(later, np.delete(found.chosen, found.fit.outliers))
     few = later[-1] == len(rows.joints) - 1 and len(sound) < POSES_AFTER
     if is_bent(found.fit, OTHER_ARM):
-        raise InputError(
+        return (
             "the measurements do not match the URDF: only a very different arm fits them, and only "
             f"with a break at about {line}. {WHAT_TO_CHECK}"
         )
     if row in found.unsure:
-        raise InputError(
+        return (
             f"something moved at about {line}, by {millimetres(move.size)}, and these poses cannot "
             "tell the sensor from the marker. Add rows in which the tool is turned other ways or, "
             "if it was the sensor or the base, a column `setup` whose number rises there"
         )
     if few or (part == "marker" and move.doubt > found.error):
-        raise InputError(
+        return (
             f"{moved(move, source)}, and the rows from there on are too few to settle where it is "
             "now. Add more, in varied poses, or remove them if it has been put back"
         )
     if part == "marker" and instrument.points(rows.readings) is not rows.readings:
-        raise InputError(f"{moved(move, source)}. Fit the rows from there on by themselves")
+        return f"{moved(move, source)}. Fit the rows from there on by themselves"
+    return None
 
 
 def run_set_aside(fit: Fit) -> Ints:
@@ -284,7 +305,9 @@ def _require_independent(fit: Fit, source: Source) -> None:
     """Refuse rows set aside that are many, or that leave the sensor's frame in doubt."""
     aside = fit.outliers
     count = len(fit.weights)
-    if fit.estimate.layout.instrument.frame == "sensor" and len(run := run_set_aside(fit)):
+    run = run_set_aside(fit)
+    in_doubt = len(run) and 0 < run[0] <= _steady_from(fit)
+    if in_doubt and fit.estimate.layout.instrument.frame == "sensor":
         raise InputError(
             f"{in_a_row(run, source)} Remove the rows at fault, or number the sensor's positions "
             "in a column `setup`"
