@@ -33,7 +33,7 @@ MOST_ROUNDS = 4
 # The log odds that settle a question.
 DECISIVE = 3.0
 # Real arms drift, and a step below this many times the error changes no prediction by much.
-LEAST_STEP = 1.2
+LEAST_STEP = 1.6
 # Readings that do not place the sensor, such as sockets, mimic a step with any error of the arm.
 # There, a step must cut the error by this factor.
 GAIN_IN_BASE = 2.5

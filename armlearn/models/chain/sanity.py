@@ -306,7 +306,7 @@ def _require_independent(fit: Fit, source: Source) -> None:
     aside = fit.outliers
     count = len(fit.weights)
     run = run_set_aside(fit)
-    in_doubt = len(run) and 0 < run[0] <= _steady_from(fit)
+    in_doubt = len(run) and run[0] <= _steady_from(fit)
     if in_doubt and fit.estimate.layout.instrument.frame == "sensor":
         raise InputError(
             f"{in_a_row(run, source)} Remove the rows at fault, or number the sensor's positions "
