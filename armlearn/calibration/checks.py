@@ -26,6 +26,7 @@ from armlearn.storage.assessment import FOLDS, Assessment, rms
 STILL = 0.005
 # Of the reach: no URDF of the same arm is this far off.
 FOREIGN = 0.05
+POSES_FOR_A_FRAME = 3
 
 
 def shortage(rows: Dataset, model: Any) -> str | None:
@@ -62,6 +63,14 @@ def require_usable(rows: Dataset, model: Any, nominal: Geometry | None, held: li
     setup = np.zeros(len(rows), np.int64) if rows.setup is None else rows.setup
     if np.ptp(setup) and not isinstance(model, KinematicChain):
         raise InputError("only --model chain can join several setups; fit them one at a time")
+    latest = setup == setup.max()
+    poses = len(np.unique(pose_groups(rows.joints[latest])))
+    if not latest.all() and rows.instrument.frame == "sensor" and poses < POSES_FOR_A_FRAME:
+        raise InputError(
+            f"the latest setup, in which the run would predict, has only {poses} of the "
+            f"{POSES_FOR_A_FRAME} poses that it takes to place the sensor: "
+            f"{list_lines(rows.lines[latest])}. Add more, in varied poses, or remove them"
+        )
     if nominal is None:
         rows.instrument.check(rows.readings, setup)
     else:
@@ -118,6 +127,14 @@ def remarks(assessment: Assessment, nominal: Geometry | None, moves: list[Move])
         yield (
             f"{sanity.moved(move, _wording(rows))}. The fit allows for that, and predicts for "
             "where it is now"
+        )
+    has_setups = rows.setup is not None and rows.instrument.frame == "sensor"
+    if has_setups and rows[-1:].latest_setup != rows.latest_setup:
+        latest = rows.lines[rows.setup == rows.latest_setup]
+        yield (
+            f"the run predicts in the setup of {list_lines(latest)}, which has the highest number "
+            "or the last new name. That is not the last row's; if the sensor now stands as it did "
+            "there, give those rows a new setup"
         )
     if len(aside := assessment.outliers):
         places = (

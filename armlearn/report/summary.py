@@ -35,6 +35,8 @@ def calibration_summary(results: Mapping[str, Any]) -> str:
     aside = f", {len(results['outliers'])} of them set aside" if results["outliers"] else ""
     lines = [f"{results['verdict']}, from {results['measurements']} measurements{aside}"]
     lines += leading_error(results)
+    if results.get("possible_move"):
+        lines += ["The last row misses. If something moved just before it, no figure here holds."]
     if results["rms_error"] is not None:
         lines += [f"RMS error {BASES.get(results['scored_by'], 'by cross-validation')}:"]
     lines += [

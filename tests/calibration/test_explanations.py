@@ -227,3 +227,30 @@ def test_a_sample_of_mishaps():
     assert mishaps.beyond(outcomes, 2) == 0
     assert not any(each.disturbed for each in sound)
     assert all(each.names_its_cause for each in refused)
+
+
+@pytest.mark.parametrize("row", [6, 12, 18])
+@pytest.mark.parametrize("size", [0.25, 2.0])
+def test_a_knock_between_sweeps_is_not_blamed_on_the_marker(row, size):
+    knock = size * np.array([1.5e-3, 0.0, 2e-3])
+    try:
+        run = calibrate(SWEEPS, points(SWEEPS) + knock * from_row(row, len(SWEEPS)))
+    except InputError as refusal:
+        assert "cannot tell the sensor from the marker" in str(refusal)
+    else:
+        assert run.results["moved"] == ["sensor"]
+
+
+def test_a_latest_setup_too_short_to_place_the_sensor_is_refused():
+    with pytest.raises(InputError, match="only 2 of the 3 poses"):
+        armlearn.calibrate(table(Q, P).assign(setup=from_row(38).astype(int)), URDF)
+
+
+def test_a_sensor_that_was_put_back_is_told_whose_frame_counts(caplog):
+    away = from_row(15) & ~from_row(25)
+    armlearn.calibrate(table(Q, P + KNOCK * away).assign(setup=away.astype(int)), URDF)
+    assert "predicts in the setup of lines 17" in caplog.text
+
+
+def test_the_summary_says_that_a_bad_last_row_may_be_a_move():
+    assert "The last row misses" in repr(calibrate(Q, P + KNOCK * from_row(39)))

@@ -32,6 +32,9 @@ ROWS_TRIED = 40
 MOST_ROUNDS = 4
 # The log odds that settle a question.
 DECISIVE = 3.0
+# A step of the marker has three parameters to the sensor's six. Where both fit, as on sweeps, that
+# alone gives it odds, which say nothing of the poses that were not measured.
+DECISIVE_FOR_MARKER = 10.0
 # Real arms drift, and a step below this many times the error changes no prediction by much.
 LEAST_STEP = 1.6
 # Readings that do not place the sensor, such as sockets, mimic a step with any error of the arm.
@@ -168,16 +171,25 @@ class ExplanationSearch:
             before = self._explained(present)
             rivals = [each for each in rivals if self._matters(each, before)]
             best = max(rivals, key=_log, default=before)
+            if (
+                best.hypothesis.steps != present.steps
+                and best.hypothesis.steps[-1].part == "marker"
+            ):
+                # The sensor's own likeliest row may be another, at which it fits worse.
+                twin = (*present.steps, Step(best.hypothesis.steps[-1].row, "sensor"))
+                rivals.append(self._explained(best.hypothesis._replace(steps=twin)))
+                best = max(rivals, key=_log)
             if best.log < before.log + DECISIVE:
                 break
             if len(best.hypothesis.steps) > len(present.steps):
+                step = best.hypothesis.steps[-1]
+                floor = best.log - (DECISIVE_FOR_MARKER if step.part == "marker" else DECISIVE)
                 close = [
                     each
                     for each in rivals
-                    if each.log > best.log - DECISIVE and each.hypothesis.steps != present.steps
+                    if each.log > floor and each.hypothesis.steps != present.steps
                 ]
                 by_part = {each.hypothesis.steps[-1].part: each for each in sorted(close, key=_log)}
-                step = best.hypothesis.steps[-1]
                 if len(by_part) > 1 and step.row < early:
                     # A frame of their own keeps a few early rows from bending the present state.
                     best = by_part["sensor"]

@@ -309,14 +309,14 @@ def _require_independent(fit: Fit, source: Source) -> None:
     in_doubt = len(run) and run[0] <= _steady_from(fit)
     if in_doubt and fit.estimate.layout.instrument.frame == "sensor":
         raise InputError(
-            f"{in_a_row(run, source)} Remove the rows at fault, or number the sensor's positions "
-            "in a column `setup`"
+            f"{in_a_row(run, source)} Remove the rows at fault, or add a column `setup` whose "
+            "number rises with each move of the sensor"
         )
     if len(aside) > max(2, MOST_SET_ASIDE * count):
         raise InputError(
             f"{len(aside)} of {count} rows contradict the others: {source.lines(aside)}. Did the "
-            "marker slip, or are two sessions mixed? Remove the rows at fault, or number the "
-            "sensor's positions in a column `setup`"
+            "marker slip, or are two sessions mixed? Remove the rows at fault, or add a column "
+            "`setup` whose number rises with each move of the sensor"
         )
 
 
