@@ -20,7 +20,7 @@ BLIND_MOVES, MOST_MOVES = 8, 60
 # Few of the wide moves are clear and in view, and nearly all of the short ones.
 WIDE_CANDIDATES, NEAR_CANDIDATES = 512, 192
 # The best candidate is usually clear, so the rest wait in batches that end here.
-BATCHES = (4, 32)
+BATCHES = (4, 16, 32, 48, 64, 96, 128, 192, 256)
 FEW_CANDIDATES, LAST_TRIES = 32, 16
 SAME = np.radians(0.5)
 TIERS = 48
@@ -35,7 +35,7 @@ def choose(env: ArmEnv, guard: Guard, rank: Rank, rng: np.random.Generator) -> F
     """The best pose that is clear. `rank` orders poses (n, joints), and may leave some out."""
     here = env.pose
     for poses in _candidates(env, guard, rng):
-        for batch in np.split(rank(poses), BATCHES) if len(poses) else ():
+        for batch in filter(len, np.split(rank(poses), BATCHES)) if len(poses) else ():
             clear = batch[guard.reachable(here, batch)]
             if len(clear := clear[guard.risk(here, clear) == 0]):
                 return np.asarray(clear[0])
