@@ -33,7 +33,7 @@ def check_rig(file: RigFile, emulate: bool) -> Checkup:
     """A fault of the arm does not hide one of the sensor, nor the other way round."""
     found = Checkup()
     if emulate:
-        rig = connect(file, emulate=True, render_mode=None, sensing=True)
+        rig = connect(file, emulate=True, render_mode=None, sensing=True, guarded=False)
         with closing(rig.env):
             assert rig.driver is not None
             _check_arm(found, file, rig.driver)

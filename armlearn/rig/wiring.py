@@ -15,9 +15,6 @@ from armlearn.hardware.sensors import emulate_sensor, open_sensor
 from armlearn.kinematics.clearance import Clearance
 from armlearn.rig.file import RigFile
 from armlearn.rig.opened import CALIBRATION, Rig, digest
-from armlearn.rig.safety.eye_check import EyeCheck
-from armlearn.rig.safety.first_moves import SafeStart
-from armlearn.rig.safety.guard import Guard
 from armlearn.sim.builtin import ROBOTS
 
 if TYPE_CHECKING:
@@ -43,14 +40,19 @@ class Blind:
         """It holds nothing open."""
 
 
-def connect(file: RigFile, emulate: bool, render_mode: str | None, sensing: bool) -> Rig:
-    clearance, settings = file.clearance(), file.contents.sensor
+def connect(
+    file: RigFile, emulate: bool, render_mode: str | None, sensing: bool, guarded: bool = True
+) -> Rig:
+    """Only a rig that will never be moved may do without being `guarded`."""
+    clearance = file.clearance()
+    checks = clearance if guarded else None
+    settings = file.contents.sensor
     with ExitStack() as on_failure:
         if not emulate:
             arm = on_failure.enter_context(connect_arm(file, emulate=False))
             sensor = open_sensor(settings, file.folder) if sensing else Blind(settings.dimensions)
             on_failure.callback(sensor.close)
-            rig = _rig(file, arm, sensor, clearance, REAL, render_mode)
+            rig = _rig(file, arm, sensor, checks, REAL, render_mode)
         else:
             emulated = on_failure.enter_context(_emulated_arm(file, render_mode == "human"))
             true_angles = emulated.true_angles
@@ -60,7 +62,7 @@ def connect(file: RigFile, emulate: bool, render_mode: str | None, sensing: bool
                 poses = np.vstack([emulated.read(), poses[clearance.free(poses)]])
             seeing = emulate_sensor(settings, emulated.simulated, file.folder, true_angles(poses))
             rig = replace(
-                _rig(file, emulated, seeing, clearance, "an emulated arm", render_mode),
+                _rig(file, emulated, seeing, checks, "an emulated arm", render_mode),
                 name=f"{file.path.stem}-emulated",
                 truth=lambda poses: seeing.truth(true_angles(poses)),
                 fault_sizes=emulated.simulated.fault_sizes,
@@ -116,6 +118,11 @@ def _rig(
     safety = file.contents.safety
     guard = eye_check = safe_start = None
     if clearance is not None:
+        # The guard fits the arm, so it brings the models with it.
+        from armlearn.rig.safety.eye_check import EyeCheck
+        from armlearn.rig.safety.first_moves import SafeStart
+        from armlearn.rig.safety.guard import Guard
+
         pen = getattr(file.contents.arm, "pen", None) is not None
         guard = Guard(clearance, arm.joints, pen)
         safe_start = SafeStart(guard, arm)
