@@ -63,14 +63,8 @@ def require_usable(rows: Dataset, model: Any, nominal: Geometry | None, held: li
     setup = np.zeros(len(rows), np.int64) if rows.setup is None else rows.setup
     if np.ptp(setup) and not isinstance(model, KinematicChain):
         raise InputError("only --model chain can join several setups; fit them one at a time")
-    latest = setup == setup.max()
-    poses = len(np.unique(pose_groups(rows.joints[latest])))
-    if not latest.all() and rows.instrument.frame == "sensor" and poses < POSES_FOR_A_FRAME:
-        raise InputError(
-            f"the latest setup, in which the run would predict, has only {poses} of the "
-            f"{POSES_FOR_A_FRAME} poses that it takes to place the sensor: "
-            f"{list_lines(rows.lines[latest])}. Add more, in varied poses, or remove them"
-        )
+    if np.ptp(setup) and rows.instrument.frame == "sensor":
+        _require_placed(rows.in_latest_setup())
     if nominal is None:
         rows.instrument.check(rows.readings, setup)
     else:
@@ -82,6 +76,15 @@ def require_usable(rows: Dataset, model: Any, nominal: Geometry | None, held: li
         )
         is_chain = isinstance(model, KinematicChain)
         sanity.require_possible(nominal, rows.instrument, plain, _wording(rows), is_chain)
+
+
+def _require_placed(latest: Dataset) -> None:
+    if (poses := len(np.unique(pose_groups(latest.joints)))) < POSES_FOR_A_FRAME:
+        raise InputError(
+            f"the latest setup, in which the run would predict, has only {poses} of the "
+            f"{POSES_FOR_A_FRAME} poses that it takes to place the sensor: "
+            f"{list_lines(latest.lines)}. Add more, in varied poses, or remove them"
+        )
 
 
 def explained(model: Any, rows: Dataset) -> tuple[Dataset, list[Move]]:
