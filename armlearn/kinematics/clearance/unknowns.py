@@ -43,15 +43,14 @@ class Unknowns:
         hand += [Bone(TOOL, last, tip[:3, 3], _moved(tip, point)) for point in self.tools]
         lever = _lever(geometry, -1, [end for bone in hand for end in (bone.start, bone.end)])
         bones = [bone for bone in drawn if bone not in hand]
-        hand += [Bone(TOOL, last, tip[:3, 3], _moved(tip, point)) for point in self.touched]
-        hand += [
+        fitted = [Bone(TOOL, last, tip[:3, 3], _moved(tip, point)) for point in self.touched]
+        fitted += [
             Bone(MARKER, last, tip[:3, 3], _moved(tip, point), blur=self.marker_error)
             for point in self.markers
         ]
-        fitted = hand[len(hand) - len(self.touched + self.markers) :]
         zeros = _spread(self.last_zero, lever, spacing)
         turns = [turned_joint(geometry, -1, zero) for zero in zeros]
-        for bone in hand:
+        for bone in hand + fitted:
             ends = [bone.start] if bone in fitted else [bone.start, bone.end]
             if _lever(geometry, -1, ends) < _NEGLIGIBLE * spacing:
                 bones.append(bone)
@@ -67,11 +66,11 @@ class Unknowns:
         turns: dict[float, Floats] = {}
         for gap in drawn:
             own = gap.kind == sweep.SEGMENT
+            if gap.first_joint > 0 or (own and gap.bone.last_zero):
+                continue
             # The base's own parts are wide and lie near the first axis, so few copies do.
             lever = _lever(geometry, 0, gap.obstacle) / 2 if own else geometry.reach
-            exposed = gap.first_joint == 0 and not (own and gap.bone.last_zero)
-            zeros = _spread(self.first_zero, lever, spacing) if exposed else ()
-            for zero in filter(None, zeros):
+            for zero in filter(None, _spread(self.first_zero, lever, spacing)):
                 if zero not in turns:
                     turns[zero] = turned_joint(geometry, 0, -zero)
                 obstacle = _moved(turns[zero], gap.obstacle) if own else gap.obstacle
